@@ -103,3 +103,12 @@ def test_a_rare_cluster_that_x_means_overlooks_is_found(seed):
     model = fit_cells(Cells.concatenate([cells, Cells.from_rows(rare)]))
     (found,) = set(model.predict(rare))
     assert model.clusters[found].size == 50
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_whole_numbers_stay_together_beside_a_column_that_large_values_flatten(seed):
+    rng = np.random.default_rng(seed)
+    kind = rng.choice(3, size=5000, p=[0.6, 0.3, 0.1])
+    visits = rng.normal(np.array([12, 45, 20])[kind], 3).round()
+    spend = rng.lognormal(np.log([40, 300, 9000])[kind], 0.3)
+    assert_found(np.column_stack([visits, spend]), kind)

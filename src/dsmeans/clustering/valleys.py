@@ -42,7 +42,7 @@ def merge_by_valleys(cells: Cells, start: np.ndarray, blur: np.ndarray) -> Group
     parts = cells.merge(piece_of_cell)
     if len(parts) == 1:
         return Groups(piece_of_cell, np.zeros(len(cells), bool))
-    links, lengths = _link(parts)
+    links, lengths = _link(parts.mean, blur)
     groups = parts.merge(group, group.max() + 2)
     components = cells.merge(start)
     component = nearest(groups.mean, components.mean)[0]
@@ -102,23 +102,36 @@ def _cut_up(cells: Cells, start: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return piece, renumber(group[large]).astype(np.int64)
 
 
-def _link(parts: Cells) -> tuple[np.ndarray, np.ndarray]:
+def _link(centers: np.ndarray, blur: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Pairs of pieces that are next to each other, nearest first, and their distances."""
-    n = len(parts)
-    index, squared = link_neighbours(parts.mean, min(_NEIGHBOURS, n - 1))
-    own, rank = np.nonzero(squared < np.inf)
-    pairs = np.sort(np.column_stack([own, index[own, rank]]))
-    once = np.unique(pairs[:, 0] * n + pairs[:, 1], return_index=True)[1]
-    lengths = np.sqrt(squared[own, rank][once])
-    order = np.argsort(lengths, kind="stable")
-    return pairs[once[order]], lengths[order]
+    n, views = len(centers), [centers]
+    if blur.any():
+        # A piece's nearest may all share its whole number. Shaken by the blur, it meets the next.
+        shakes = np.random.default_rng(0).standard_normal(centers.shape)
+        views.append(centers + np.sqrt(blur) * shakes)
+    codes = []
+    for view in views:
+        index, squared = link_neighbours(view, min(_NEIGHBOURS, n - 1))
+        own, other = np.nonzero(squared < np.inf)[0], index[squared < np.inf]
+        codes.append(np.minimum(own, other) * n + np.maximum(own, other))
+    pairs = _distinct_pairs(np.concatenate(codes), n)
+    gaps = centers.take(pairs[:, 0], axis=0) - centers.take(pairs[:, 1], axis=0)
+    lengths = np.sqrt(np.einsum("ij,ij->i", gaps, gaps))
+    order = lengths.argsort(kind="stable")
+    return pairs.take(order, axis=0), lengths[order]
+
+
+def _distinct_pairs(codes: np.ndarray, n: int) -> np.ndarray:
+    """(l, 2): each pair (a, b) once, from codes a * n + b."""
+    codes = np.sort(codes)
+    return np.column_stack(np.divmod(codes[np.append(True, codes[1:] != codes[:-1])], n))
 
 
 def _settle_borders(
     space: Space, labels: np.ndarray, pairs: np.ndarray, movable: np.ndarray
 ) -> np.ndarray:
     n = labels.max() + 1
-    pairs = np.column_stack(np.divmod(np.unique(pairs.astype(np.int64) @ [n, 1]), n))
+    pairs = _distinct_pairs(pairs.astype(np.int64) @ [n, 1], n)
     move_borders(space, *_sort(labels), pairs, movable, labels)
     return renumber(labels)
 
