@@ -117,6 +117,7 @@ def river_stream(name: str, rows: np.ndarray, k: int, batch_rows: int) -> Timed:
         live = getattr(cluster, name)(**told)
         for record in records:
             live.learn_one(record)
+        live.predict_one(records[0])
         return lambda: np.array([live.predict_one(record) for record in records[:_SCORED_ROWS]])
 
     return run

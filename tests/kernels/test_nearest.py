@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from dsmeans.clustering.cells import read_only
-from dsmeans.kernels.nearest import Targets, confirm, search, sort_by_label
+from dsmeans.kernels.labels import sort_by_label
+from dsmeans.kernels.nearest import Targets, confirm, search
 
 
 def run_search(
@@ -22,7 +23,7 @@ def run_search(
     )
     order = np.array(range(len(rows)) if order is None else order, np.uint32)
     index, distance = np.full(len(rows), -7, np.int32), np.full(len(rows), -7, np.float32)
-    search(rows, order, np.array(runs or [0, len(order)]), targets, index, distance)
+    search(rows, order, np.array(runs or [0, len(order)]), tuple(targets), index, distance)
     return index, distance
 
 

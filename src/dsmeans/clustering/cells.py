@@ -2,17 +2,19 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, Self
 
 import numpy as np
 
-from dsmeans.kernels.accumulate import accumulate, make_sums, moments
+from dsmeans.kernels.accumulate import accumulate, make_sums, merge, moments
+from dsmeans.kernels.labels import close_gaps, count_labels
 
 _NO_WEIGHTS = np.empty(0)
 _NO_VARIANCES = np.empty((0, 0))
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, init=False)
 class Cells:
     """m cells of d columns, in float64. A row is a cell of count 1 and variance 0."""
 
@@ -20,11 +22,8 @@ class Cells:
     mean: np.ndarray  # (m, d)
     variance: np.ndarray  # (m, d), about the mean and divided by the count
 
-    def __post_init__(self) -> None:
-        # One array type, so that each kernel is compiled once.
-        for name in ("count", "mean", "variance"):
-            array = np.ascontiguousarray(getattr(self, name), np.float64)
-            object.__setattr__(self, name, array if array.flags.writeable else array.copy())
+    def __init__(self, count: Any, mean: Any, variance: Any) -> None:
+        vars(self).update(count=plain(count), mean=plain(mean), variance=plain(variance))
 
     @classmethod
     def from_rows(cls, rows: np.ndarray, weights: np.ndarray | None = None) -> Self:
@@ -46,7 +45,7 @@ class Cells:
 
     @property
     def n_rows(self) -> float:
-        return float(self.count.sum())
+        return float(np.add.reduce(self.count))
 
     @property
     def n_columns(self) -> int:
@@ -55,21 +54,21 @@ class Cells:
     @property
     def spread(self) -> np.ndarray:
         """(m,): the mean squared distance of each cell's rows from its mean."""
-        return self.variance @ np.ones(self.n_columns)
+        return self.variance.dot(_ones(self.variance.shape[1]))
 
     def take(self, members: Any) -> "Cells":
         """The cells at some indices, mask or slice."""
-        return Cells(self.count[members], self.mean[members], self.variance[members])
+        at = np.arange(len(self))[members]  # NumPy takes rows much faster than it indexes them
+        return Cells(self.count[at], self.mean.take(at, axis=0), self.variance.take(at, axis=0))
 
     def merge(self, labels: np.ndarray, n_groups: int | None = None) -> "Cells":
         """One cell for each label from 0 up. Negative labels are left out; unused ones count 0."""
-        labels = np.array(labels, np.int32)
-        used = int(labels.max(initial=-1)) + 1
+        labels = plain(labels, np.int32)
+        used = count_labels(labels)
         if labels.shape != self.count.shape or (n_groups is not None and used > n_groups):
             raise ValueError("each cell needs one label, below n_groups")
-        sums = Sums(used if n_groups is None else n_groups, self.n_columns)
-        sums.add(self.mean, labels, self.count, self.variance)
-        return sums.cells()
+        k = used if n_groups is None else int(n_groups)
+        return Cells(*merge(self.count, self.mean, self.variance, labels, k))
 
     def pooled(self) -> "Cells":
         """All the rows as one cell."""
@@ -98,15 +97,29 @@ class Sums:
         return Cells(self._count.copy(), *moments(self._count, self._sums, self._n_columns))
 
 
+def plain(values: Any, dtype: type = np.float64) -> np.ndarray:
+    """A C-ordered, writable array: the one kind for which kernels are compiled."""
+    array = np.asarray(values, dtype)
+    return array if array.flags.carray else array.copy()
+
+
 def read_only(array: np.ndarray) -> np.ndarray:
     """A view that cannot be written. Numba would compile once for each kind of array."""
     view = array.view()
-    view.setflags(write=False)
+    view.setflags(False)
     return view
 
 
 def renumber(labels: np.ndarray) -> np.ndarray:
     """Labels 0, 1, 2... without gaps, in the same order. -1 stays."""
-    used = np.bincount(labels + 1) > 0
-    used[0] = False
-    return (np.cumsum(used, dtype=np.int32) - 1)[labels + 1]
+    return close_gaps(plain(labels, np.int32))
+
+
+def n_labels(labels: np.ndarray) -> int:
+    """One more than the highest label."""
+    return count_labels(plain(labels, np.int32))
+
+
+@cache
+def _ones(n: int) -> np.ndarray:
+    return np.ones(n)

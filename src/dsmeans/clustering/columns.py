@@ -2,14 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
+from dsmeans.clustering.lazy_rows import LazyRows, Rows
 from dsmeans.errors import InputError
+
+SomeRows = TypeVar("SomeRows", bound=Rows)
 
 # Squares of values, summed over any number of rows, must stay within float64.
 MAX_VALUE = 1e100
+_FLOATS = frozenset(map(np.dtype, (np.float32, np.float64)))
+_CHECKED_AT_ONCE = 1 << 20  # values
 
 
 @dataclass(frozen=True)
@@ -22,9 +27,10 @@ def unnamed_columns(n_columns: int) -> tuple[Column, ...]:
     return tuple(Column(f"x{j}") for j in range(n_columns))
 
 
-def transform(rows: np.ndarray, columns: Sequence[Column]) -> np.ndarray:
+def transform(rows: SomeRows, columns: Sequence[Column]) -> SomeRows | np.ndarray:
     """Rows in the units that are clustered. The input is never written to."""
-    return _on_log_columns(np.log1p, rows, columns)
+    is_logged = any(column.log for column in columns)
+    return _on_log_columns(np.log1p, rows[:], columns) if is_logged else rows
 
 
 def restore(values: np.ndarray, columns: Sequence[Column]) -> np.ndarray:
@@ -57,6 +63,21 @@ def as_rows(rows: Any, n_columns: int | None = None) -> np.ndarray:
     if n_columns is not None and array.shape[1] != n_columns:
         raise InputError(f"expected {n_columns} columns, but got {array.shape[1]}")
     return array
+
+
+def as_table(rows: Any, n_columns: int | None = None) -> Rows:
+    """`as_rows`, for a caller that reads them a block at a time."""
+    if isinstance(rows, LazyRows):
+        as_rows(rows[:0], n_columns)
+        return rows
+    return as_rows(rows, n_columns)
+
+
+def is_ready(rows: Any) -> bool:
+    """Whether a kernel can take `rows` just as they are."""
+    return (
+        type(rows) is np.ndarray and rows.ndim == 2 and rows.dtype in _FLOATS and rows.flags.carray
+    )
 
 
 def in_column_order(rows: Any, columns: Sequence[Column]) -> Any:
@@ -101,17 +122,22 @@ def are_usable(values: np.ndarray) -> bool:
 
 
 def check_values(
-    rows: np.ndarray, columns: Sequence[Column] = (), among: np.ndarray | None = None
+    rows: Rows, columns: Sequence[Column] = (), among: np.ndarray | None = None
 ) -> None:
     """Raise for the first value that is not usable, in all rows or in those `among`."""
-    values = rows if among is None else rows[among]
-    if are_usable(values):
-        return
+    step = 1 + _CHECKED_AT_ONCE // (rows.shape[1] or 1)
+    for start in range(0, len(rows if among is None else among), step):
+        at = slice(start, start + step)
+        if not are_usable(values := rows[at if among is None else among[at]]):
+            raise _fault(values, range(len(rows))[at] if among is None else among[at], columns)
+
+
+def _fault(values: np.ndarray, places: range | np.ndarray, columns: Sequence[Column]) -> InputError:
     row, j = np.argwhere(~(np.abs(values) <= np.float64(MAX_VALUE)))[0]
     value = values[row, j]
     what = "NaN" if np.isnan(value) else "infinity" if np.isinf(value) else f"{value:g}"
     name = f" ({columns[j].name})" if columns else ""
-    raise InputError(
-        f"row {row if among is None else among[row]}, column {j}{name} is {what}; "
+    return InputError(
+        f"row {places[row]}, column {j}{name} is {what}; "
         f"values must be finite and at most {MAX_VALUE:g} in size"
     )

@@ -65,12 +65,14 @@ def estimate(
             cells, rounded = cells.take(kept), rounded.take(kept)
         labels = split_round_groups(rounded, groups[kept], labels[kept])
         whole, labels = labels, split_twins(rounded, labels)
-        on_border[kept] |= np.isin(whole, whole[whole != labels])
+        on_border[kept] |= np.bincount(whole, whole != labels)[whole] > 0
 
     capped = labels.max() >= max_clusters
     if capped:
         labels = renumber(MergeTree.of(cells.merge(labels)).cut(max_clusters))[labels]
-    within = _spread_within(cells, labels, scaled_blur) if rescale else np.ones(cells.n_columns)
+    within = (
+        _spread_within(cells.merge(labels), scaled_blur) if rescale else np.ones(cells.n_columns)
+    )
     spread[varying] = own.spread * within
     prototype_of_cell = np.full(len(kept), -1)
     prototype_of_cell[kept], clusters = choose_prototypes(
@@ -91,10 +93,12 @@ def _round_components(
     cells = replace(cells, variance=cells.variance + 2 * blur)
     labels = None
     for _ in range(1 + _MAX_RESCALINGS):
-        labels = xmeans(cells, criterion=criterion, max_clusters=max_clusters, start=labels).labels
+        _, labels, groups = xmeans(
+            cells, criterion=criterion, max_clusters=max_clusters, start=labels
+        )
         if not rescale:
             break
-        within = _spread_within(cells, labels, 0.0)
+        within = _spread_within(groups, 0.0)
         cells = _divided(cells, within)
         if np.log(within).std() < _ROUND_ENOUGH / 2:
             break
@@ -102,11 +106,11 @@ def _round_components(
     return labels, cells
 
 
-def _spread_within(cells: Cells, labels: np.ndarray, blur: np.ndarray | float) -> np.ndarray:
-    groups = cells.merge(labels)
+def _spread_within(groups: Cells, blur: np.ndarray | float) -> np.ndarray:
     variance = groups.count @ groups.variance / groups.n_rows + blur
-    return np.sqrt(variance + 1e-6 * variance.mean()) if variance.any() else np.ones_like(variance)
+    mean = variance.sum() / len(variance)
+    return np.sqrt(variance + 1e-6 * mean) if mean else np.ones_like(variance)
 
 
 def _divided(cells: Cells, spread: np.ndarray) -> Cells:
-    return Cells(cells.count, cells.mean / spread, cells.variance / spread**2)
+    return Scale(0 * spread, spread).apply(cells)

@@ -13,21 +13,22 @@ from dsmeans.clustering.cells import Cells, renumber
 from dsmeans.clustering.columns import (
     Column,
     are_usable,
-    as_rows,
+    as_table,
     as_weights,
     check_values,
     transform,
     unnamed_columns,
 )
 from dsmeans.clustering.estimate import Grouping, estimate
+from dsmeans.clustering.lazy_rows import Rows
 from dsmeans.clustering.lineage import inherit
 from dsmeans.clustering.model import Model
-from dsmeans.clustering.partition import compress
+from dsmeans.clustering.partition import FEW_COLUMNS, compress
 from dsmeans.clustering.reach import fresh_spread
 from dsmeans.clustering.resolution import merge_copies
 from dsmeans.clustering.router import Absorbed
 from dsmeans.clustering.scale import Scale
-from dsmeans.clustering.summarizer import FEW_COLUMNS, Summarizer, default_max_cells, summarize
+from dsmeans.clustering.summarizer import Summarizer, default_max_cells, summarize_sample
 from dsmeans.clustering.valleys import MIN_CLUSTER_ROWS
 from dsmeans.errors import ClusterCapWarning, InputError
 
@@ -107,7 +108,7 @@ def model_from_labels(
 
 
 def fit_rows(
-    rows: np.ndarray,
+    rows: Rows,
     options: FitOptions = _DEFAULTS,
     *,
     weights: np.ndarray | None = None,
@@ -118,7 +119,7 @@ def fit_rows(
     Many rows are first clustered from a sample. Labelling them all then shows whether the sample
     missed anything, and only if it did are they all summarized.
     """
-    rows = as_rows(rows, None if columns is None else len(columns))
+    rows = as_table(rows, None if columns is None else len(columns))
     weights = as_weights(weights, len(rows))
     d = rows.shape[1]
     columns = unnamed_columns(d) if columns is None else columns
@@ -133,28 +134,32 @@ def fit_rows(
     return _with_all_rows(model, model.router.absorb(rows, weights, model.reach), weights, cells)
 
 
-def _fit_by_sample(rows: np.ndarray, options: FitOptions, columns: Sequence[Column]) -> Fit | None:
+def _fit_by_sample(rows: Rows, options: FitOptions, columns: Sequence[Column]) -> Fit | None:
     """The fit, unless there are too few rows to sample or the sample proves too small."""
     n, d = rows.shape
     n_cells = options.max_cells(d) // (1 if d <= FEW_COLUMNS else 2)
     size = _SAMPLE_PER_CELL * n_cells
-    if n < 1.5 * size:
+    if n < size / 2:
         return None
-    # One row from each stretch, so that memory is read in order.
-    starts = np.arange(size + 1) * n // size
-    offsets = np.random.default_rng(options.seed).random(size) * np.diff(starts)
-    picked = starts[:-1] + offsets.astype(int)
-    sample = rows.take(picked, axis=0) if rows.flags.c_contiguous else rows[picked]
-    if not are_usable(sample):
+    picked = np.arange(n) if n < 1.5 * size else _one_from_each_stretch(n, size, options.seed)
+    if (cells := summarize_sample(rows, picked, n_cells, options.scale)) is None:
         return None
-    cells = summarize(sample, None, n_cells, options.scale)
     model = fit_cells(cells, options, columns=columns)
     if model.n_clusters > n_cells // _CELLS_PER_CLUSTER:
         return None
     absorbed = model.router.absorb(rows, None, model.reach)
-    if len(absorbed.far) >= MIN_CLUSTER_ROWS or not are_usable(rows[absorbed.far]):
+    if len(picked) < n and (
+        len(absorbed.far) >= MIN_CLUSTER_ROWS or not are_usable(rows[absorbed.far])
+    ):
         return None
-    return _with_all_rows(model, absorbed, None, replace(cells, count=cells.count * (n / size)))
+    cells = replace(cells, count=cells.count * (n / len(picked)))
+    return _with_all_rows(model, absorbed, None, cells)
+
+
+def _one_from_each_stretch(n: int, size: int, seed: int) -> np.ndarray:
+    """`size` positions below n, ascending, so that memory is read in order."""
+    starts = np.arange(size + 1) * n // size
+    return starts[:-1] + (np.random.default_rng(seed).random(size) * np.diff(starts)).astype(int)
 
 
 def _with_all_rows(

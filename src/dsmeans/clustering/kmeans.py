@@ -16,14 +16,20 @@ from dsmeans.clustering.work import record_distances
 class Clustering(NamedTuple):
     centers: np.ndarray  # (k, d)
     labels: np.ndarray  # (m,) each cell's centre
-    sse: float  # the sum of squared distances from the rows to their centres
+    groups: Cells  # the rows of each centre
+
+    @property
+    def sse(self) -> float:
+        """The sum of squared distances from the rows to their centres."""
+        return float(self.groups.count @ self.groups.spread)
 
 
 def nearest(points: np.ndarray, centers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each point's nearest centre, and its squared distance."""
     # The search is in float32, which is most precise near 0.
-    origin = np.sort(centers[:: 1 + len(centers) // 8], axis=0)
-    origin = origin[len(origin) // 2]
+    some = centers[:: 1 + len(centers) // 8].copy()
+    some.sort(axis=0)
+    origin = some[len(some) // 2]
     record_distances(len(points) * len(centers))
     index, distance = np.empty(len(points), np.int32), np.empty(len(points), np.float32)
     flat = Flat(centers, Scale(origin, np.ones(len(origin))))
@@ -48,11 +54,15 @@ def lloyd(cells: Cells, centers: np.ndarray, max_iterations: int = 100) -> Clust
     labels = nearest(cells.mean, centers)[0]
     for remaining in reversed(range(max(1, max_iterations))):
         groups = cells.merge(labels, len(centers))
-        centers = np.where(groups.count[:, None] > 0, groups.mean, centers)
-        if not remaining or np.array_equal(moved := nearest(cells.mean, centers)[0], labels):
+        all_held = np.count_nonzero(groups.count) == len(groups)
+        centers = groups.mean if all_held else np.where(groups.count[:, None], groups.mean, centers)
+        if (
+            not remaining
+            or (moved := nearest(cells.mean, centers)[0]).tobytes() == labels.tobytes()
+        ):
             break
         labels = moved
-    return Clustering(centers, labels, float(groups.count @ groups.spread))
+    return Clustering(centers, labels, groups)
 
 
 def _seed(cells: Cells, k: int, rng: np.random.Generator, start: np.ndarray | None) -> np.ndarray:

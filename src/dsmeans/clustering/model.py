@@ -12,21 +12,25 @@ from dsmeans.clustering import model_format, outliers
 from dsmeans.clustering.cells import Cells
 from dsmeans.clustering.columns import (
     Column,
-    as_rows,
+    as_table,
     check_values,
     in_column_order,
+    is_ready,
     restore,
     transform,
 )
 from dsmeans.clustering.events import Event
 from dsmeans.clustering.explain import Cluster, describe
+from dsmeans.clustering.lazy_rows import Rows
 from dsmeans.clustering.reach import tail_factor
 from dsmeans.clustering.router import Router
 from dsmeans.clustering.scale import Scale
-from dsmeans.clustering.search import ByGuess, Flat
+from dsmeans.clustering.search import MIN_ROWS_TO_GUESS, ByGuess, Flat
 from dsmeans.clustering.tree import MergeTree
+from dsmeans.clustering.work import record_distances
 from dsmeans.errors import InputError
 from dsmeans.files import write_atomically
+from dsmeans.kernels.nearest import label
 
 # Among 10⁸ Gaussian rows, about one lies beyond a prototype's reach.
 _RARITY = 15.0
@@ -84,8 +88,19 @@ class Model:
 
     def predict(self, rows: Any) -> np.ndarray:
         """Each row's cluster id."""
-        labels = self.router.label(transform(self._table(rows), self.columns), self._renamed)
+        labels = self.predict_few(rows)
+        if labels is None:
+            labels = self.router.label(transform(self._table(rows), self.columns), self._renamed)
         return self.ids_of(self._nearest(rows)[0]) if labels is None else labels
+
+    def predict_few(self, rows: Any) -> np.ndarray | None:
+        """`predict` in one compiled call, or None unless `rows` are a few, and plainly good."""
+        if not (is_ready(rows) and (n := len(rows)) < MIN_ROWS_TO_GUESS and self._raw_targets):
+            return None
+        if not len(index := label(rows, self._raw_targets)):
+            return None
+        record_distances(n * len(self.units))
+        return index if self._renamed is None else self._renamed.take(index)
 
     def outlier_score(self, rows: Any) -> np.ndarray:
         """For each row, the share of ordinary rows that lie nearer their prototype: 0 to 1."""
@@ -152,7 +167,7 @@ class Model:
 
     @cached_property
     def router(self) -> Router:
-        return Router(ByGuess(self.prototypes, self.units, self.scale))
+        return Router(self._finder)
 
     @cached_property
     def prototype_clusters(self) -> np.ndarray:
@@ -180,6 +195,15 @@ class Model:
         return self.prototype_clusters[index], within
 
     @cached_property
+    def _finder(self) -> Flat:
+        return ByGuess(self.prototypes, self.units, self.scale)
+
+    @cached_property
+    def _raw_targets(self) -> tuple[Any, ...]:
+        """What raw rows are compared with. Empty if they must be transformed first."""
+        return () if any(column.log for column in self.columns) else self._finder.targets
+
+    @cached_property
     def _renamed(self) -> np.ndarray | None:
         ids = self.prototype_ids.astype(np.int32)
         return None if np.array_equal(ids, np.arange(len(ids))) else ids
@@ -188,8 +212,8 @@ class Model:
     def _tree(self) -> MergeTree:
         return MergeTree.of(self.scale.apply(self.totals))
 
-    def _table(self, rows: Any) -> np.ndarray:
-        return as_rows(in_column_order(rows, self.columns), len(self.columns))
+    def _table(self, rows: Any) -> Rows:
+        return as_table(in_column_order(rows, self.columns), len(self.columns))
 
     def _nearest(self, rows: Any, router: Router | None = None) -> tuple[np.ndarray, np.ndarray]:
         rows = self._table(rows)

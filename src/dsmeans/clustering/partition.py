@@ -2,12 +2,14 @@
 
 import numpy as np
 
-from dsmeans.clustering.cells import Cells
+from dsmeans.clustering.cells import Cells, n_labels, plain
 from dsmeans.clustering.scale import Scale
 from dsmeans.clustering.work import record_distances
 from dsmeans.kernels.bisect import bisect
-from dsmeans.kernels.nearest import sort_by_label
+from dsmeans.kernels.labels import sort_by_label
 
+# Up to so many columns, parts can trace the shape of a cluster.
+FEW_COLUMNS = 4
 # Every cell weighs at least this share of the average one when cuts are chosen. By rows alone, a
 # rare cluster would be folded into its neighbour to spare one more cut of a large one.
 _RARE_WEIGHT = 0.1
@@ -25,8 +27,8 @@ def split(
     iterations: int = _ITERATIONS,
 ) -> np.ndarray:
     """Each cell's part, by repeated 2-means in the units given, going on from `start`."""
-    start = np.zeros(len(cells), np.int32) if start is None else start.astype(np.int32)
-    order, runs = sort_by_label(start, int(start.max(initial=0)) + 1)
+    start = np.zeros(len(cells), np.int32) if start is None else plain(start, np.int32)
+    order, runs = sort_by_label(start, n_labels(start) or 1)
     labels, calls = bisect(
         cells.mean,
         cells.count if weights is None else weights,
@@ -53,7 +55,7 @@ def partition(cells: Cells, max_parts: int, scale: Scale, *, min_rows: float = 0
 
 
 def rare_weights(cells: Cells) -> np.ndarray:
-    return cells.count + _RARE_WEIGHT * cells.count.mean()
+    return cells.count + _RARE_WEIGHT * cells.n_rows / len(cells)
 
 
 def compress(cells: Cells, max_cells: int, scale: Scale | None = None) -> Cells:

@@ -8,12 +8,18 @@ from dsmeans.clustering.cells import Cells
 _PRIOR_ROWS = 2.0
 
 
+def median(values: np.ndarray) -> np.ndarray:
+    """Along the first axis. On a few values `np.median` takes ten times as long."""
+    ordered = np.sort(values, axis=0)
+    return (ordered[len(values) // 2] + ordered[(len(values) - 1) // 2]) / 2
+
+
 def fresh_spread(scaled: Cells) -> np.ndarray:
     """(m,): the mean squared distance of a new row from the mean of its cell."""
     n, sse = scaled.count, scaled.count * scaled.spread
     freedom = np.maximum(n - 1, 0)
     known = freedom > 0
-    typical = np.median(sse[known] / freedom[known]) if known.any() else 0.0
+    typical = median(sse[known] / freedom[known]) if known.any() else 0.0
     return (sse + _PRIOR_ROWS * typical) / (freedom + _PRIOR_ROWS) * (1 + 1 / np.maximum(n, 1))
 
 
@@ -23,12 +29,9 @@ def tail_factor(scaled: Cells, rarity: float) -> np.ndarray:
     This is the bound of Laurent and Massart. In many dimensions all rows lie at much the same
     distance, so the factor falls toward 1.
     """
-    variance = (
-        scaled.variance
-        + np.median(scaled.variance[:: 1 + len(scaled) // 32], axis=0)
-        / np.maximum(scaled.count, 1)[:, None]
-    )
-    total = variance.sum(axis=1)
+    typical = median(scaled.variance[:: 1 + len(scaled) // 32])
+    variance = scaled.variance + typical / np.maximum(scaled.count, 1)[:, None]
+    total = np.einsum("ij->i", variance)
     squares = np.einsum("ij,ij->i", variance, variance)
     narrowness = np.divide(squares, total**2, out=np.ones(len(scaled)), where=squares > 0)
     return 1 + 2 * np.sqrt(rarity * narrowness) + 2 * rarity * narrowness

@@ -42,17 +42,30 @@ def split_round_groups(cells: Cells, groups: np.ndarray, components: np.ndarray)
 
     neighbour, squared = (found[:, 0] for found in link_neighbours(parts.mean, 1))
     separation = np.sqrt(squared) / deviation
-    over_stretched, over_flat = _evidence(
-        cells, components, parts, neighbour, separation, deviation
-    )
     size = np.log(parts.spread / (d * deviation**2) + 1e-300)
     alike = np.abs(size) < np.log(_ALIKE) + 3 * np.sqrt(2 / (parts.count * d))
+    replaced = np.bincount(home, alike, n_groups) > _MIN_SHARE_ALIKE * members
+    if members.max() > 1:
+        evidence = _evidence(cells, components, parts, neighbour, separation, deviation)
+        replaced &= _are_convincing(*evidence, alike, home, members, d) | (members == 1)
+
+    weak = (parts.count < MIN_CLUSTER_ROWS) | (separation < _MIN_SEPARATION)
+    heir = np.where(weak & (parts.count <= parts.count[neighbour]), neighbour, np.arange(k))
+    label = np.where(replaced[home], n_groups + np.arange(k), home)[heir]
+    return renumber(np.where(replaced[groups], label[components], groups))
+
+
+def _are_convincing(
+    over_stretched: np.ndarray,
+    over_flat: np.ndarray,
+    alike: np.ndarray,
+    home: np.ndarray,
+    members: np.ndarray,
+    d: int,
+) -> np.ndarray:
+    """For each group, whether the evidence of the `members` at `home` in it is enough to cut it."""
     votes = np.where(alike, np.minimum(over_stretched, over_flat).clip(-_VOTE, _VOTE), -_VOTE)
     is_round = votes.mean() > _VOTE / 2 and votes.sum() > 2 * _VOTE
-
-    def by_group(values: np.ndarray) -> np.ndarray:
-        return np.bincount(home, values, n_groups)
-
     if is_round:
         needed = needed_over_flat = -_BENEFIT_OF_DOUBT * members
     else:
@@ -60,13 +73,9 @@ def split_round_groups(cells: Cells, groups: np.ndarray, components: np.ndarray)
         needed = _PROOF + 1.5 * members + (members - 2) * d / 2
         # A cloud that is flat along one line, and Gaussian along many, is far-fetched.
         needed_over_flat = needed * min(1, 4 / d) if members.max() == 2 else needed
-    convinced = (by_group(over_stretched) > needed) & (by_group(over_flat) > needed_over_flat)
-    replaced = (by_group(alike) > _MIN_SHARE_ALIKE * members) & (convinced | (members == 1))
-
-    weak = (parts.count < MIN_CLUSTER_ROWS) | (separation < _MIN_SEPARATION)
-    heir = np.where(weak & (parts.count <= parts.count[neighbour]), neighbour, np.arange(k))
-    label = np.where(replaced[home], n_groups + np.arange(k), home)[heir]
-    return renumber(np.where(replaced[groups], label[components], groups))
+    return (np.bincount(home, over_stretched, len(members)) > needed) & (
+        np.bincount(home, over_flat, len(members)) > needed_over_flat
+    )
 
 
 def _evidence(

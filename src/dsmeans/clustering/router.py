@@ -6,6 +6,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from dsmeans.clustering.cells import Cells, Sums, read_only
+from dsmeans.clustering.lazy_rows import Rows
 from dsmeans.clustering.search import MAX_BLOCK_ROWS, Flat
 from dsmeans.clustering.work import record_distances
 from dsmeans.kernels.accumulate import mark_far
@@ -34,7 +35,7 @@ class Router:
         self._finder = finder
         self._block_rows = max(1024, min(MAX_BLOCK_ROWS, _BLOCK_VALUES // finder.shape[1]))
 
-    def nearest(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def nearest(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
         """Each row's centre, and its squared scaled distance, which is infinite for a bad row."""
         index, distance = np.empty(len(rows), np.int32), np.empty(len(rows), np.float32)
 
@@ -45,7 +46,7 @@ class Router:
         self._run(task, rows)
         return index, distance
 
-    def label(self, rows: np.ndarray, names: np.ndarray | None) -> np.ndarray | None:
+    def label(self, rows: Rows, names: np.ndarray | None) -> np.ndarray | None:
         """Each row's centre, or that centre's entry in `names`. None if a row seems bad."""
         labels = np.empty(len(rows), np.int32)
 
@@ -63,7 +64,7 @@ class Router:
 
     def absorb(
         self,
-        rows: np.ndarray,
+        rows: Rows,
         weights: np.ndarray | None,
         reach: np.ndarray,
         usual: float | None = None,
@@ -91,24 +92,24 @@ class Router:
         parts, far = zip(*self._run(task, rows), strict=True)
         return Absorbed(index, merge_aligned(*parts), np.concatenate(far))
 
-    def _run(self, task: Callable[[Blocks], Result], rows: np.ndarray) -> list[Result]:
+    def _run(self, task: Callable[[Blocks], Result], rows: Rows) -> list[Result]:
         n, size = len(rows), self._block_rows
         record_distances(n * self._finder.distances_per_row)
         if n <= size:
-            return [task(_blocks(rows, 0, size))]
+            return [task(_blocks(rows, 0, n, size))]
         least = max(n / _MAX_TASKS, _ROWS_PER_CENTER * self._finder.shape[0])
         share = size * int(np.ceil(least / size))
         return map_in_threads(
-            task, [_blocks(rows[: at + share], at, size) for at in range(0, n, share)]
+            task, [_blocks(rows, at, min(at + share, n), size) for at in range(0, n, share)]
         )
 
 
-def _blocks(rows: np.ndarray, first: int, size: int) -> Blocks:
-    """Positions and values of the blocks from row `first` on, as the kernels take them."""
-    dtype = np.float32 if rows.dtype == np.float32 else np.float64
-    for start in range(first, len(rows), size):
-        at = slice(start, min(start + size, len(rows)))
-        yield at, read_only(np.ascontiguousarray(rows[at], dtype))
+def _blocks(rows: Rows, first: int, stop: int, size: int) -> Blocks:
+    """Positions and values of the blocks between two rows, as the kernels take them."""
+    for start in range(first, stop, size):
+        block = rows[at := slice(start, min(start + size, stop))]
+        dtype = np.float32 if block.dtype == np.float32 else np.float64
+        yield at, read_only(np.ascontiguousarray(block, dtype))
 
 
 def merge_aligned(*parts: Cells) -> Cells:

@@ -5,7 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from dsmeans.clustering.cells import Cells
+from dsmeans.clustering.cells import Cells, plain
+from dsmeans.kernels.scaling import rescale
 
 # The share of rows, at each end of a column, that is not trusted to set its scale.
 _TAIL_SHARE = 0.005
@@ -55,14 +56,18 @@ class Scale:
 
     def points(self, values: np.ndarray) -> np.ndarray:
         """(n, d) values in scaled units."""
-        scaled = values - self.center
-        scaled /= self.spread
-        return scaled.clip(-_MAX_SCALED, _MAX_SCALED, out=scaled)
+        return _rescale(values, self.center, self.spread, _MAX_SCALED)
 
     def apply(self, cells: Cells) -> Cells:
         """Cells in scaled units."""
-        variance = np.minimum(cells.variance / self.spread**2, _MAX_SCALED**2)
+        variance = _rescale(cells.variance, 0 * self.center, self.spread**2, _MAX_SCALED**2)
         return Cells(cells.count, self.points(cells.mean), variance)
+
+
+def _rescale(values: np.ndarray, origin: np.ndarray, unit: np.ndarray, limit: float) -> np.ndarray:
+    if values.shape[1:] != unit.shape:
+        raise ValueError("the values and the scale differ in their columns")
+    return rescale(plain(values), plain(origin), plain(unit), limit)
 
 
 def _trusted_range(picked: Cells, n_rows: float) -> tuple[np.ndarray, np.ndarray]:

@@ -6,16 +6,19 @@ import numpy as np
 
 from dsmeans.clustering.cells import Cells
 from dsmeans.clustering.scale import Scale
+from dsmeans.kernels.labels import sort_by_label
 from dsmeans.kernels.links import link_neighbours
-from dsmeans.kernels.nearest import Targets, confirm, search, sort_by_label
+from dsmeans.kernels.nearest import Targets, confirm, search
 
 MAX_BLOCK_ROWS = 1 << 15
 _IN_ORDER = np.arange(MAX_BLOCK_ROWS, dtype=np.uint32)
+_WHOLE = np.array([0, np.iinfo(np.int64).max])  # one run, or one span
+_NO_NORMS = np.empty(0, np.float32)
 # A guess is worth making if it is right for this share of the rows. That takes centres this many
 # deviations apart in the columns looked at.
 _GOOD_GUESSES = 0.8
 _GUESS_GAP = 4.0
-_MIN_ROWS_TO_GUESS = 1024
+MIN_ROWS_TO_GUESS = 1024
 # Checking a guess costs as much as this many products in a search, plus so many for each column.
 _CHECK_COST = 350, 10
 # Up to this many times the finest distance, a squared norm leaves that distance three digits.
@@ -39,15 +42,17 @@ class Flat:
         """`finest` is the least squared scaled distance that must come out nearly right."""
         self.shape, self.distances_per_row = centers.shape, len(centers)
         points = scale.points(centers)[:, columns].astype(np.float32, order="C")
-        norms = np.einsum("ij,ij->i", points, points)
-        self.targets = Targets(
+        norms = np.einsum("ij,ij->i", points, points) if finest else _NO_NORMS
+        targets = Targets(
             columns.start,
             np.array(scale.center[columns], np.float64),
             1 / scale.spread[columns],
             points,
-            norms if norms.max() < _MAX_NORM * finest else norms[:0],
-            np.array([0, len(centers)]) if spans is None else spans,
+            norms if finest and norms.max() < _MAX_NORM * finest else _NO_NORMS,
+            _WHOLE if spans is None else spans,
         )
+        # Numba takes a microsecond longer to recognize a named tuple.
+        self.targets, self._factor = tuple(targets), targets.factor
 
     def search(self, rows: np.ndarray, index: np.ndarray, distance: np.ndarray) -> None:
         """Write each row's centre and squared scaled distance, which is infinite for a bad row."""
@@ -59,7 +64,7 @@ class Flat:
         self, among: np.ndarray, rows: np.ndarray, index: np.ndarray, distance: np.ndarray
     ) -> None:
         """An exact `search` for some of the rows, whose positions are uint32."""
-        search(rows, among, np.array([0, len(among)]), self.targets, index, distance)
+        search(rows, among, _WHOLE, self.targets, index, distance)
 
 
 class ByHubs(Flat):
@@ -99,12 +104,12 @@ class ByGuess(Flat):
         self._shares, self._spreads = cells.count / cells.n_rows, spreads
 
     def search(self, rows: np.ndarray, index: np.ndarray, distance: np.ndarray) -> None:
-        if len(rows) < _MIN_ROWS_TO_GUESS or self._plan is None:
+        if len(rows) < MIN_ROWS_TO_GUESS or self._plan is None:
             super().search(rows, index, distance)
             return
         guess, safe = self._plan
         guess.search(rows, index, distance)
-        unsure = confirm(rows, self._centers, self.targets.factor, safe, index, distance)
+        unsure = confirm(rows, self._centers, self._factor, safe, index, distance)
         self.search_among(unsure, rows, index, distance)
 
     @cached_property

@@ -2,12 +2,21 @@
 
 from collections import deque
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from dsmeans.clustering.cells import Cells
-from dsmeans.clustering.columns import Column, as_rows, as_weights, check_values, transform
+from dsmeans.clustering.columns import (
+    Column,
+    as_table,
+    as_weights,
+    check_values,
+    is_ready,
+    transform,
+)
 from dsmeans.clustering.fit import FitOptions, fit_cells
+from dsmeans.clustering.lazy_rows import Rows
 from dsmeans.clustering.model import Model
 from dsmeans.clustering.summarizer import Summarizer
 from dsmeans.errors import InputError
@@ -44,13 +53,12 @@ class Stream:
         """The rows in the window."""
         return self._open.n_rows + sum(chunk.n_rows for chunk in self._closed)
 
-    def add(self, rows: np.ndarray, weights: np.ndarray | None = None) -> None:
+    def add(self, rows: Rows, weights: np.ndarray | None = None) -> None:
         """Absorb (n, d) raw rows. If any is bad, none is absorbed."""
-        rows = as_rows(rows, len(self.columns))
+        rows = as_table(rows, len(self.columns))
         weights = as_weights(weights, len(rows))
         check_values(rows, self.columns)
-        if self._logged:
-            rows = transform(rows, self.columns)
+        rows = transform(rows, self.columns)
         if self._chunk_size is None:
             self._open.add_checked(rows, weights)
             self._stale |= len(rows) > 0
@@ -65,6 +73,17 @@ class Stream:
             self._open.add_checked(rows[at], None if weights is None else weights[at])
             self._open_rows += at.stop - start
             self._stale, start = True, at.stop
+
+    def add_few(self, rows: Any) -> bool:
+        """`add` with little overhead, if the rows are a few and plainly good. Returns whether."""
+        if self._logged or not is_ready(rows) or not (n := len(rows)):
+            return False
+        is_within_chunk = self._chunk_size is None or self._open_rows + n <= self._chunk_size
+        if not (is_within_chunk and self._open.add_few(rows)):
+            return False
+        self._open_rows += n
+        self._stale = True
+        return True
 
     def resume(self, cells: Cells, model: Model) -> None:
         """Go on from a finished fit, whose rows count as one chunk."""

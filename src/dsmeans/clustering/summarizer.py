@@ -11,15 +11,16 @@ from functools import cached_property
 import numpy as np
 
 from dsmeans.clustering.cells import Cells, renumber
-from dsmeans.clustering.columns import as_rows, as_weights, check_values
+from dsmeans.clustering.columns import MAX_VALUE, are_usable, as_rows, as_weights, check_values
 from dsmeans.clustering.kmeans import lloyd
-from dsmeans.clustering.partition import compress, partition, split
-from dsmeans.clustering.reach import fresh_spread, tail_factor
+from dsmeans.clustering.lazy_rows import Rows
+from dsmeans.clustering.partition import FEW_COLUMNS, compress, partition, split
+from dsmeans.clustering.reach import fresh_spread, median, tail_factor
 from dsmeans.clustering.router import Router, merge_aligned
 from dsmeans.clustering.scale import Scale, spread_evenly
 from dsmeans.clustering.search import ByHubs, Flat
+from dsmeans.kernels.intake import append
 
-FEW_COLUMNS = 4
 # Rows are absorbed a full block at a time, so the cells do not depend on the size of batches.
 _BLOCK_ROWS = 1 << 16
 _BLOCK_VALUES = 1 << 22
@@ -50,7 +51,7 @@ class Summarizer:
         self._sketch = _Sketch(
             nothing, nothing, None, max_cells or default_max_cells(n_columns), scale
         )
-        self._block_rows = max(1024, min(_BLOCK_ROWS, _BLOCK_VALUES // n_columns))
+        self._block_rows = _block_rows(n_columns)
         self._rows = np.empty((0, n_columns))
         self._weights = np.ones(0)
         self._waiting = 0
@@ -63,19 +64,26 @@ class Summarizer:
         check_values(rows)
         self.add_checked(rows, weights)
 
-    def add_checked(self, rows: np.ndarray, weights: np.ndarray | None) -> None:
+    def add_checked(self, rows: Rows, weights: np.ndarray | None) -> None:
         """`add`, for a caller that has made its checks."""
-        if weights is not None and not weights.all():
-            rows, weights = rows[weights > 0], weights[weights > 0]
         self.n_rows += len(rows) if weights is None else float(weights.sum())
-        if self._waiting + len(rows) <= self._block_rows:
-            self._take(rows, weights)
-            return
         start = 0
         while start < len(rows):
             at = slice(start, start + self._block_rows - self._waiting)
-            self._take(rows[at], None if weights is None else weights[at])
+            if weights is None:
+                self._take(rows[at], None)
+            else:
+                held = np.flatnonzero(weights[at])
+                self._take(rows[at].take(held, axis=0), weights[at][held])
             start = at.stop
+
+    def add_few(self, rows: np.ndarray) -> bool:
+        """`add` for rows that are `is_ready`, in one compiled call. Returns whether it could."""
+        has_room = self._waiting + len(rows) < len(self._rows)
+        if is_done := has_room and append(rows, self._rows, self._waiting, MAX_VALUE):
+            self._waiting += len(rows)
+            self.n_rows += len(rows)
+        return is_done
 
     def add_cells(self, cells: Cells) -> None:
         """Absorb rows that are summarized already."""
@@ -118,12 +126,25 @@ class Summarizer:
         return vars(self) | {"_rows": self._rows[waiting], "_weights": self._weights[waiting]}
 
 
-def summarize(
-    rows: np.ndarray, weights: np.ndarray | None, max_cells: int, scale: bool | Scale
-) -> Cells:
-    """Checked rows of positive weight, taken as one block, in at most `max_cells` cells."""
-    nothing = Cells.empty(rows.shape[1])
-    return _Sketch(nothing, nothing, None, max_cells, scale).with_rows(rows, weights).cells()
+def summarize_sample(rows: Rows, picked: np.ndarray, max_cells: int, scale: bool) -> Cells | None:
+    """The rows `picked`, in at most `max_cells` cells. None if a value is not usable."""
+    nothing, n_blocks = Cells.empty(rows.shape[1]), -(-len(picked) // _block_rows(rows.shape[1]))
+    sketch = _Sketch(nothing, nothing, None, max_cells, scale)
+    for at in (picked[first::n_blocks] for first in range(n_blocks)):
+        if not are_usable(block := _pick(rows, at)):
+            return None
+        sketch = sketch.with_rows(block, None)
+    return sketch.cells()
+
+
+def _pick(rows: Rows, at: np.ndarray) -> np.ndarray:
+    """`take` is much the faster, but it would first copy all rows that are not in C order."""
+    is_dense = isinstance(rows, np.ndarray) and rows.flags.c_contiguous
+    return rows[:].take(at, axis=0) if is_dense else rows[at]
+
+
+def _block_rows(n_columns: int) -> int:
+    return max(1024, min(_BLOCK_ROWS, _BLOCK_VALUES // n_columns))
 
 
 @dataclass(frozen=True)
@@ -149,7 +170,7 @@ class _Net:
         spread = fresh_spread(scaled)
         # Centres are rounded to float32, so even a repeated row is at some distance from its own.
         rounding = 1e-12 * (1 + np.einsum("ij,ij->i", scaled.mean, scaled.mean))
-        return np.maximum(spread, np.median(spread)) * tail_factor(scaled, _RARITY) + rounding
+        return np.maximum(spread, median(spread)) * tail_factor(scaled, _RARITY) + rounding
 
     @cached_property
     def usual(self) -> float:
@@ -175,8 +196,8 @@ class _Sketch:
             if len(rows) <= sample_size:
                 break
             # Too many to be cells: a sample of them says where to widen the net.
-            picked = np.random.default_rng(0).choice(len(rows), sample_size, replace=False)
-            guides = Cells.from_rows(rows[picked], None if weights is None else weights[picked])
+            at = np.random.default_rng(0).choice(len(rows), sample_size, replace=False)
+            guides = Cells.from_rows(_pick(rows, at), None if weights is None else weights[at])
             sketch, rows, weights = sketch._with_new_net(guides)._catch(rows, weights)
         return sketch.with_cells(Cells.from_rows(rows, weights)) if len(rows) else sketch
 
@@ -187,7 +208,7 @@ class _Sketch:
     def _with_new_net(self, *guides: Cells) -> "_Sketch":
         """All cells merged into a net that also covers `guides`, which are not absorbed."""
         held = self._all()
-        cells = Cells.concatenate([held, *guides])
+        cells = Cells.concatenate([held, *guides]) if len(held) else guides[0]
         scale = self._scale_of(cells)
         # Some room is left for loose cells, so that most reads need merge none.
         labels = partition(cells, self.max_cells * 7 // 8 or 1, scale)

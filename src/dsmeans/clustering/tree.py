@@ -18,16 +18,16 @@ class MergeTree(NamedTuple):
 
     @classmethod
     def of(cls, groups: Cells) -> "MergeTree":
-        pairs, sizes, costs = ward(groups.mean.copy(), groups.count.copy())
+        pairs, sizes, costs = ward(groups.mean, groups.count)
         record_distances(3 * len(groups) ** 2 // 2)
-        order = np.argsort(costs, kind="stable")
-        return cls(pairs[order], sizes[order], costs[order])
+        order = costs.argsort(kind="stable")
+        return cls(pairs.take(order, axis=0), sizes.take(order, axis=0), costs[order])
 
     def cut(self, n_groups: int) -> np.ndarray:
         """For each group, the label that it goes by when only `n_groups` are left."""
         labels = np.arange(len(self.costs) + 1)
         kept, absorbed = self.pairs[: max(0, len(labels) - n_groups)].T
         labels[absorbed] = kept
-        while not np.array_equal(labels, onward := labels[labels]):
-            labels = onward
+        for _ in range(len(kept).bit_length()):  # each pass doubles the steps followed
+            labels = labels[labels]
         return labels

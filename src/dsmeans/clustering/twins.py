@@ -7,6 +7,7 @@ survive: it has about twice the rows of the others, their width across, and more
 import numpy as np
 
 from dsmeans.clustering.cells import Cells
+from dsmeans.clustering.reach import median
 
 # So many clusters must agree in spread, this closely as a log, before one can stand out from them.
 _MIN_CLUSTERS = 5
@@ -25,12 +26,12 @@ def split_twins(cells: Cells, labels: np.ndarray) -> np.ndarray:
     if len(clusters) < _MIN_CLUSTERS or not clusters.spread.all():
         return labels
     size = np.log(clusters.spread)
-    size -= (usual := np.median(size))
-    scatter = 1.48 * np.median(np.abs(size))  # as a standard deviation
+    size -= (usual := median(size))
+    scatter = 1.48 * median(np.abs(size))  # as a standard deviation
     if scatter > _AGREEMENT:
         return labels
     excess = d * np.expm1(size)  # in variances of one column
-    pairs = (clusters.count > _MIN_ROWS_RATIO * np.median(clusters.count)) & (excess > _MIN_EXCESS)
+    pairs = (clusters.count > _MIN_ROWS_RATIO * median(clusters.count)) & (excess > _MIN_EXCESS)
     pairs &= size > _MIN_ERRORS * np.maximum(scatter, np.sqrt(2 / (d * clusters.count)))
     labels = labels.copy()
     for pair in np.flatnonzero(pairs):

@@ -9,9 +9,9 @@ from dsmeans.clustering.cells import Cells, renumber
 from dsmeans.clustering.kmeans import lloyd, nearest
 from dsmeans.clustering.partition import rare_weights, split
 from dsmeans.clustering.work import record_distances
+from dsmeans.kernels.labels import sort_by_label
 from dsmeans.kernels.links import link_neighbours
 from dsmeans.kernels.merging import merge_groups, move_borders
-from dsmeans.kernels.nearest import sort_by_label
 from dsmeans.kernels.parting import Pieces
 from dsmeans.kernels.valley import Space, make_space
 
@@ -59,8 +59,10 @@ def merge_by_valleys(cells: Cells, start: np.ndarray, blur: np.ndarray) -> Group
     )
     space = make_space(cells.count, cells.mean, cells.variance, blur)
     stray_rows = min(float(_MAX_STRAY_ROWS), cells.n_rows / 20)
+    centers = np.zeros((len(groups), space.vectors.shape[1]))
+    centers[:, : cells.n_columns] = groups.mean
     visits = merge_groups(
-        space, pieces, groups.count, groups.mean, groups.spread + blur.sum(), stray_rows
+        space, pieces, groups.count, centers, groups.spread + blur.sum(), stray_rows
     )
     record_distances(4 * visits + len(parts) ** 2 // 2)
 

@@ -7,14 +7,16 @@ Splitting only while the score rises stalls on a regular grid of clusters, where
 pays. So the search splits well past the best score, and merges back to it.
 """
 
+from math import isclose
 from typing import Literal
 
 import numpy as np
 
-from dsmeans.clustering.cells import Cells, renumber
+from dsmeans.clustering.cells import Cells, n_labels, renumber
 from dsmeans.clustering.kmeans import Clustering, lloyd
-from dsmeans.clustering.partition import split
+from dsmeans.clustering.partition import FEW_COLUMNS, split
 from dsmeans.clustering.tree import MergeTree
+from dsmeans.kernels.likelihood import log_likelihoods
 
 Criterion = Literal["bic", "aic"]
 
@@ -22,7 +24,6 @@ Criterion = Literal["bic", "aic"]
 _MAX_CLUSTERS_PER_ROW = 0.75
 # Repeated rows have no variance at all. This share of the total stands in, to keep scores finite.
 _MIN_VARIANCE_SHARE = 1e-28
-_FEW_COLUMNS = 4
 _FIRST_PARTS = 96
 # As few clusters as this may be a grid that is finer than the first parts.
 _HIDDEN = 4
@@ -31,6 +32,7 @@ _NEARLY = 20.0
 _RUNT = 0.3
 _MAX_ROUNDS = 3
 _ITERATIONS = 10
+_NO_MERGES = MergeTree(np.empty((0, 2), np.int64), np.empty((0, 2)), np.empty(0))
 
 
 def information(cells: Cells, labels: np.ndarray, criterion: Criterion = "bic") -> float:
@@ -51,14 +53,14 @@ def xmeans(
     search = _Search(cells, criterion, min_clusters, most)
     if start is None:
         # Only in few dimensions can clusters form a grid that hides them from the first splits.
-        few = cells.n_columns <= _FEW_COLUMNS
+        few = cells.n_columns <= FEW_COLUMNS
         parts = most + most // 2 if few else max(min_clusters, min(most, _FIRST_PARTS))
         search.merge_back(split(cells, parts))
         if few and search.k <= _HIDDEN and most >= _FIRST_PARTS and len(cells) > 3 * parts:
             search.merge_back(split(cells, len(cells) // 2))
     else:
         search.merge_back(
-            split(cells, _doubled(start.max() + 1), start=start, iterations=_ITERATIONS)
+            split(cells, _doubled(n_labels(start)), start=start, iterations=_ITERATIONS)
         )
     for _ in range(_MAX_ROUNDS):
         k = search.k
@@ -99,6 +101,8 @@ class _Search:
         scores = self._scores(groups, tree)[::-1]  # of 1, 2, 3... clusters
         fewest = min(self._fewest, len(groups))
         k = fewest + int(scores[fewest - 1 : self._most].argmax())
+        if isclose(scores[k - 1], self._score, rel_tol=1e-12):
+            return False  # the merges only undid the splits
         return self._try(groups.merge(renumber(tree.cut(k))).mean)
 
     def try_one_fewer(self) -> bool:
@@ -106,51 +110,40 @@ class _Search:
         if self.k <= self._fewest or self._tries_left == 0:
             return False
         self._tries_left -= 1
-        groups, tree = self._groups, MergeTree.of(self._groups)
+        groups, tree = self.best.groups, MergeTree.of(self.best.groups)
         if self._scores(groups, tree)[1] > self._score - _NEARLY and self._try(
             groups.merge(renumber(tree.cut(self.k - 1))).mean
         ):
             return True
         smallest = groups.count.argmin()
-        runt = groups.count[smallest] < _RUNT * groups.count.mean()
+        runt = groups.count[smallest] < _RUNT * groups.n_rows / self.k
         return runt and self._try(np.delete(groups.mean, smallest, axis=0))
 
     def _try(self, centers: np.ndarray) -> bool:
         found = lloyd(self._cells, centers, _ITERATIONS)
-        labels = renumber(found.labels)
-        groups = self._cells.merge(labels)
-        score = self._scores(groups)[0]
+        if np.count_nonzero(found.groups.count) < len(centers):
+            groups = found.groups.take(found.groups.count > 0)
+            found = Clustering(groups.mean, renumber(found.labels), groups)
+        score = self._scores(found.groups)[0]
         if score <= self._score:
             return False
-        self.best, self._groups, self._score = (
-            Clustering(groups.mean, labels, found.sse),
-            groups,
-            score,
-        )
+        self.best, self._score = found, score
         return True
 
 
 class _Scorer:
     def __init__(self, cells: Cells, criterion: Criterion) -> None:
         total = cells.pooled().variance[0]
-        self._n = cells.n_rows
         self._d = max(1, int(np.count_nonzero(total)))  # a constant column is no dimension
-        self._min_variance = _MIN_VARIANCE_SHARE * (total.sum() or 1)
-        self._cost_of_parameter = np.log(max(self._n, 1)) / 2 if criterion == "bic" else 1
+        self._min_variance = _MIN_VARIANCE_SHARE * float(total.sum() or 1)
+        cost_of_parameter = np.log(max(cells.n_rows, 1)) / 2 if criterion == "bic" else 1
+        self._cost_of_cluster = (self._d + 1) * cost_of_parameter
 
     def __call__(self, groups: Cells, tree: MergeTree | None = None) -> np.ndarray:
         """The score of `groups`, and then the score after each merge of `tree`."""
-        n, d = self._n, self._d
-        sse, mixing = np.array([groups.count @ groups.spread]), _x_log_x(groups.count).sum()
-        if tree is not None:
-            gained = _x_log_x(tree.sizes.sum(axis=1)) - _x_log_x(tree.sizes).sum(axis=1)
-            sse, mixing = np.append(sse, tree.costs).cumsum(), np.append(mixing, gained).cumsum()
-        k = len(groups) - np.arange(len(sse))
-        freedom = d * np.maximum(n - k, min(n, 1))
-        variance = np.maximum(sse / freedom, self._min_variance)
-        likelihood = mixing - n * np.log(n) - n * d / 2 * np.log(2 * np.pi * variance) - freedom / 2
-        return likelihood - k * (d + 1) * self._cost_of_parameter
-
-
-def _x_log_x(x: np.ndarray) -> np.ndarray:
-    return x * np.log(x)
+        _, sizes, costs = tree or _NO_MERGES
+        fits = log_likelihoods(
+            groups.count, groups.variance, sizes, costs, self._d, self._min_variance
+        )
+        k = np.arange(len(groups), len(groups) - len(fits), -1)
+        return fits - k * self._cost_of_cluster

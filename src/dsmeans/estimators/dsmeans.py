@@ -13,6 +13,7 @@ from sklearn.utils import check_random_state
 from dsmeans.clustering.columns import as_weights, check_values
 from dsmeans.clustering.events import Event
 from dsmeans.clustering.fit import FitOptions, fit_cells, fit_rows
+from dsmeans.clustering.lazy_rows import Rows
 from dsmeans.clustering.model import Model
 from dsmeans.clustering.router import Router
 from dsmeans.clustering.search import Flat
@@ -107,21 +108,25 @@ class DSMeans(ClusterMixin, TransformerMixin, BaseEstimator):
 
         The model is fitted again only when it is next read.
         """
-        if type(X) is not np.ndarray and is_blank(X):
-            return self
-        if self._stream is None:
-            features, rows = Features.learn(X, type(self).__name__)
-            stream = self._new_stream(features)
-            stream.add(rows, sample_weight)
-            self._begin(features, stream)
-        else:
-            self._stream.add(self._features.rows(X), sample_weight)
-            self.__dict__.pop("labels_", None)
+        stream = self._stream
+        if stream is None or sample_weight is not None or not stream.add_few(X):
+            if is_blank(X):
+                return self
+            if stream is None:
+                features, rows = Features.learn(X, type(self).__name__)
+                stream = self._new_stream(features)
+                stream.add(rows, sample_weight)
+                self._begin(features, stream)
+            else:
+                stream.add(self._features.rows(X), sample_weight)
+        self.__dict__.pop("labels_", None)
         return self
 
     def predict(self, X: Any) -> np.ndarray:
         """(n,): each row's cluster id."""
-        return self._map_rows(self.model_.predict, X, "cluster")
+        model = self.model_
+        labels = model.predict_few(X)
+        return self._map_rows(model.predict, X, "cluster") if labels is None else labels
 
     def outlier_score(self, X: Any) -> np.ndarray:
         """(n,): 0 to 1, higher is stranger. About 1% of ordinary rows score above 0.99."""
@@ -198,7 +203,7 @@ class DSMeans(ClusterMixin, TransformerMixin, BaseEstimator):
         self.labels_ = self.predict(data)
         return self
 
-    def _map_rows(self, method: Callable[[np.ndarray], np.ndarray], data: Any, names: Any) -> Any:
+    def _map_rows(self, method: Callable[[Rows], np.ndarray], data: Any, names: Any) -> Any:
         if type(data) is np.ndarray or not is_dask(data):
             return method(self._features.rows(data))
         from dsmeans.estimators.dask_collections import map_rows
@@ -228,7 +233,7 @@ class DSMeans(ClusterMixin, TransformerMixin, BaseEstimator):
             self.feature_names_in_ = np.array(features.names, object)
 
 
-def _sum_of_squares(model: Model, rows: np.ndarray, sample_weight: Any) -> float:
+def _sum_of_squares(model: Model, rows: Rows, sample_weight: Any) -> float:
     weights = as_weights(sample_weight, len(rows))
     squares = Router(Flat(model.prototypes.mean, model.scale)).nearest(rows)[1]
     check_values(rows, model.columns, np.flatnonzero(np.isinf(squares)))

@@ -7,8 +7,9 @@ import numpy as np
 from sklearn.utils import check_array
 
 from dsmeans.clustering.columns import Column, as_weights, unnamed_columns
+from dsmeans.clustering.lazy_rows import Rows
 from dsmeans.errors import InputError
-from dsmeans.tables.frames import frame_names, frame_to_rows, is_frame
+from dsmeans.tables.frames import frame_names, frame_to_table, is_frame
 from dsmeans.tables.names import listed
 
 
@@ -21,13 +22,13 @@ class Features:
     owner: str  # the estimator, for messages
 
     @classmethod
-    def learn(cls, data: Any, owner: str) -> tuple[Self, np.ndarray]:
+    def learn(cls, data: Any, owner: str) -> tuple[Self, Rows]:
         """The features of `data`, and its rows."""
         rows, names = _to_rows(data), _names_of(data)
         columns = unnamed_columns(rows.shape[1]) if names is None else tuple(map(Column, names))
         return cls(columns, names, owner), rows
 
-    def rows(self, data: Any) -> np.ndarray:
+    def rows(self, data: Any) -> Rows:
         """(n, d) rows in the order of `columns`, not copied if `data` allows."""
         if _is_plain(data):
             rows = data
@@ -36,7 +37,7 @@ class Features:
         else:
             if names != self.names:
                 _check_names(names, self.names)
-            rows = frame_to_rows(data, self.names)
+            rows = frame_to_table(data, self.names)
         if rows.shape[1] != len(self.columns):
             raise InputError(
                 f"X has {rows.shape[1]} features, "
@@ -76,11 +77,11 @@ def _is_plain(data: Any) -> bool:
     return type(data) is np.ndarray and data.ndim == 2 and data.dtype.kind in "fiub"
 
 
-def _to_rows(data: Any) -> np.ndarray:
+def _to_rows(data: Any) -> Rows:
     if _is_plain(data) and data.shape[1]:
         return data
     if is_frame(data) and data.shape[1]:
-        return frame_to_rows(data)
+        return frame_to_table(data)
     if is_dask(data):
         raise InputError("a Dask collection is taken by fit, and partial_fit takes rows in memory")
     if np.ma.isMaskedArray(data):

@@ -6,7 +6,7 @@ and a value that all the rows share comes out exactly, with a variance of exactl
 
 import numpy as np
 
-from dsmeans.kernels.jit import kernel
+from dsmeans.kernels.jit import frozen, kernel
 from dsmeans.kernels.lanes import (
     DOUBLES,
     add_product,
@@ -17,8 +17,10 @@ from dsmeans.kernels.lanes import (
     store,
     times,
 )
+from dsmeans.kernels.vectors import padded
 
-ANCHOR, FIRST, SECOND = range(3)
+# A label's row of sums has three parts: its first row, then the sums of these powers of offsets.
+FIRST, SECOND = 1, 2
 
 
 def make_sums(k: int, d: int) -> np.ndarray:
@@ -26,7 +28,7 @@ def make_sums(k: int, d: int) -> np.ndarray:
     width = d + -d % DOUBLES
     room = np.zeros(k * 3 * width + DOUBLES)
     start = -(room.__array_interface__["data"][0] // room.itemsize) % DOUBLES
-    return room[start : start + k * 3 * width].reshape(k, 3, width)
+    return room[start : start + k * 3 * width].reshape(k, 3 * width)
 
 
 @kernel
@@ -42,7 +44,7 @@ def accumulate(
 
     Empty `weights` stand for ones, and empty `variances` for zeros.
     """
-    (n, d), width = rows.shape, sums.shape[2]
+    (n, d), width = rows.shape, sums.shape[1] // 3
     for i in range(n):
         if labels[i] < 0:
             continue
@@ -68,15 +70,27 @@ def accumulate(
 @kernel
 def moments(count: np.ndarray, sums: np.ndarray, d: int) -> tuple[np.ndarray, np.ndarray]:
     """Mean and variance, (k, d) each. Both are 0 for a label with no rows."""
-    k = len(count)
+    k, width = len(count), sums.shape[1] // 3
     mean, variance = np.zeros((k, d)), np.zeros((k, d))
     for i in range(k):
         if count[i] > 0:
             for j in range(d):
-                shift = sums[i, FIRST, j] / count[i]
-                mean[i, j] = sums[i, ANCHOR, j] + shift
-                variance[i, j] = max(sums[i, SECOND, j] / count[i] - shift * shift, 0.0)
+                shift = sums[i, np.uintp(FIRST * width + j)] / count[i]
+                squares = sums[i, np.uintp(SECOND * width + j)] / count[i]
+                mean[i, j], variance[i, j] = sums[i, j] + shift, max(squares - shift * shift, 0.0)
     return mean, variance
+
+
+@kernel
+def merge(
+    count: np.ndarray, mean: np.ndarray, variance: np.ndarray, labels: np.ndarray, k: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Count, mean and variance of the cells of each of k labels."""
+    d = mean.shape[1]
+    total, sums = np.zeros(k), np.zeros((k, 3 * padded(d)))
+    accumulate(frozen(mean), count, variance, labels, total, sums)
+    merged = moments(total, sums, d)
+    return total, merged[0], merged[1]
 
 
 @kernel

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from dsmeans.kernels.jit import inner, kernel, leaf
-from dsmeans.kernels.vectors import add_scaled, blend, clear, dot, mean_of, squared_distance
+from dsmeans.kernels.jit import indices, kernel, leaf, step
+from dsmeans.kernels.vectors import assign, blend, dot, mean_of, padded, squared_distance
 
 # Rows of the scratch matrix.
-_MEAN, _AXIS, _SUM = range(3)
+_MEAN, _AXIS = indices(2)
 # A squared distance of this many times a part's total variance is far: 4 standard deviations.
 _FAR = 16.0
 _FEW_ROWS = 12.0
@@ -31,7 +31,7 @@ def bisect(
     and a cut leaves fewer than `min_rows` on one side only if those lie far from the others.
     """
     m, d = points.shape
-    scratch, beyond = np.zeros((3, d)), np.zeros(m, np.bool_)
+    scratch, spare = np.zeros((2, padded(d))), np.zeros(m, np.uint32)
     start, stop = np.zeros(max_parts, np.int64), np.zeros(max_parts, np.int64)
     middle, gain = np.zeros(max_parts, np.int64), np.zeros(max_parts)
     bracket = np.zeros(2 * max_parts, np.int64)
@@ -47,7 +47,7 @@ def bisect(
             part = cut if cut >= 0 else planned
             planned, cut = planned + (cut < 0), -1
             members = order[start[part] : stop[part]]
-            gain[part], near, passes = _halve(points, weights, members, iterations, scratch, beyond)
+            gain[part], near, passes = _halve(points, weights, members, iterations, scratch, spare)
             if (
                 min_rows > 0
                 and gain[part] > 0
@@ -80,14 +80,14 @@ def _replay(bracket: np.ndarray, gain: np.ndarray, part: int) -> None:
         node //= 2
 
 
-@inner
+@step
 def _halve(
     points: np.ndarray,
     weights: np.ndarray,
     members: np.ndarray,
     iterations: int,
     scratch: np.ndarray,
-    beyond: np.ndarray,
+    spare: np.ndarray,
 ) -> tuple[float, int, int]:
     """Reorder `members` into two halves. Returns the gain, the first half's length, and passes."""
     n = len(members)
@@ -99,49 +99,41 @@ def _halve(
         i = members[at]
         rest = max(total - weights[i], 1e-12 * total)
         alone = squared_distance(points, i, scratch, _MEAN) * weights[i] * total / rest
-        if alone > lone_gain:
-            lone, lone_gain = at, alone
+        lone, lone_gain = (at if alone > lone_gain else lone), max(alone, lone_gain)
         varied = varied or squared_distance(points, i, points, members[0]) > 0
     if not varied:
         return 0.0, n, 1
 
     # The first border passes through the mean, square to the point that would gain most alone.
-    clear(scratch, _AXIS)
-    add_scaled(scratch, _AXIS, 1.0, points, members[lone])
-    add_scaled(scratch, _AXIS, -1.0, scratch, _MEAN)
-    border, gain, passes = dot(scratch, _AXIS, scratch, _MEAN), 0.0, 1
+    assign(scratch, _AXIS, 1.0, points, members[lone])
+    blend(scratch, _AXIS, 1.0, -1.0, scratch, _MEAN)
+    border, gain, near, passes = dot(scratch, _AXIS, scratch, _MEAN), 0.0, 0, 1
     while passes <= iterations and n > 2:
-        clear(scratch, _SUM)
-        far, n_far = 0.0, 0
+        near = 0
         for at in range(n):
-            i = members[at]
-            beyond[at] = dot(points, i, scratch, _AXIS) > border
-            far, n_far = far + weights[i] * beyond[at], n_far + beyond[at]
-            add_scaled(scratch, _SUM, weights[i] * beyond[at], points, i)
+            # Near points fill `spare` from its start and far ones from its end, with no branch.
+            spare[np.uintp(near)] = spare[np.uintp(n - 1 - at + near)] = i = members[at]
+            near += not dot(points, i, scratch, _AXIS) > border
         passes += 1
-        if n_far == 0 or n_far == n or far >= total:
+        far = mean_of(scratch, _AXIS, points, weights, spare[near:n])
+        if near == 0 or near == n or far >= total:
             gain = 0.0
             break
-        blend(scratch, _AXIS, 0.0, 1 / far, scratch, _SUM)
-        add_scaled(scratch, _AXIS, -1.0, scratch, _MEAN)
+        blend(scratch, _AXIS, 1.0, -1.0, scratch, _MEAN)
         length, ratio = dot(scratch, _AXIS, scratch, _AXIS), far / (total - far)
         border = dot(scratch, _AXIS, scratch, _MEAN) + length * (1 - ratio) / 2
         previous, gain = gain, length * total * ratio
         if gain <= previous * (1 + 1e-3):
             break
-    if lone_gain > gain:
+    if not gain > lone_gain:
         members[lone], members[n - 1] = members[n - 1], members[lone]
         return lone_gain, n - 1, passes
-    near = 0
     for at in range(n):
-        members[at], members[near] = members[near], members[at]
-        if beyond[at]:
-            members[at], members[near] = members[near], members[at]
-        near += not beyond[at]
+        members[at] = spare[at]
     return gain, near, passes
 
 
-@inner
+@step
 def _too_small(
     points: np.ndarray,
     rows: np.ndarray,
@@ -162,11 +154,11 @@ def _too_small(
     if first < second:
         large, small = small, large
     total = mean_of(scratch, _MEAN, points, rows, large)
-    mean_of(scratch, _SUM, points, rows, small)
+    mean_of(scratch, _AXIS, points, rows, small)
     variance = 0.0
     for at in range(len(large)):
         i = large[at]
         variance += rows[i] * (spreads[i] + squared_distance(points, i, scratch, _MEAN)) / total
     # The variance of a few rows can be small by chance.
     far = _FAR * variance * (1 + (_FEW_ROWS / total) ** 2)
-    return squared_distance(scratch, _MEAN, scratch, _SUM) < far
+    return squared_distance(scratch, _MEAN, scratch, _AXIS) < far

@@ -5,10 +5,10 @@ Functions work on a scratch matrix from `make_series`, whose row HISTOGRAM holds
 
 import numpy as np
 
-from dsmeans.kernels.jit import leaf
+from dsmeans.kernels.jit import indices, leaf
 
 BINS = 48
-HISTOGRAM, _STEPS, _SUMS, _RISE, _FALL, _DOWN, _UP, _MASS, _WIDTH, _FIT, _SERIES = range(11)
+HISTOGRAM, _STEPS, _SUMS, _RISE, _FALL, _DOWN, _UP, _MASS, _WIDTH, _FIT, _SERIES = indices(11)
 
 
 def make_series() -> np.ndarray:

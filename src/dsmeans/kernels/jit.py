@@ -9,7 +9,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
+import numpy as np
 from numba import njit
+from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -23,6 +25,22 @@ _OPTIONS: dict[str, Any] = {
 # Numba's cache notices a change in a kernel's own file, but not in the files that it calls into.
 # So the name under which a kernel is cached carries a checksum of them all.
 _SOURCES = zlib.crc32(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py")))))
+
+
+def indices(n: int) -> Any:
+    """0 to n - 1, for kernels to pass on. A plain integer compiles a callee for its value alone."""
+    return np.arange(n)
+
+
+@intrinsic
+def frozen(_: Any, array: Any) -> Any:
+    """In a kernel, the array as a read-only one, so that a callee is compiled for one kind only."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        context.nrt.incref(builder, array, args[0])
+        return args[0]
+
+    return array.copy(readonly=True)(array), emit
 
 
 def kernel(function: Function) -> Function:
@@ -39,6 +57,16 @@ def inner(function: Function) -> Function:
     return njit(no_cpython_wrapper=True, **_OPTIONS)(function)
 
 
+def routine(function: Function) -> Function:
+    """Like `inner`, for one that allocates nothing and so needs no reference counts."""
+    return njit(no_cpython_wrapper=True, _nrt=False, **_OPTIONS)(function)
+
+
+def step(function: Function) -> Function:
+    """A part of one kernel, pasted into it. Compiled alone, it would compile its callees again."""
+    return njit(inline="always")(function)
+
+
 def leaf(function: Function) -> Function:
-    """Like `inner`, for a small loop that allocates nothing and so needs no reference counts."""
+    """Like `routine`, for a small loop that is copied into its callers."""
     return njit(no_cpython_wrapper=True, forceinline=True, _nrt=False, **_OPTIONS)(function)

@@ -60,28 +60,43 @@ def load(_: Any, array: Any, offset: Any) -> Any:
     return Vector(array.dtype)(array, types.intp), emit
 
 
+def _load_doubles(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    vector = ir.VectorType(context.get_value_type(signature.args[0].dtype), DOUBLES)
+    address = _address(context, builder, signature, args, vector)
+    values = cgutils.alloca_once(builder, vector)
+    whole = builder.icmp_signed(">=", args[2], args[2].type(DOUBLES))
+    with builder.if_else(whole) as (plain, masked):  # a masked load is slower
+        with plain:
+            builder.store(builder.load(address, align=4), values)
+        with masked:
+            lanes = ir.VectorType(args[2].type, DOUBLES)(list(range(DOUBLES)))
+            mask = builder.icmp_signed("<", lanes, _broadcast(builder, args[2], DOUBLES))
+            operands = address, _INT(4), mask, vector(None)
+            builder.store(
+                _call(builder, "llvm.masked.load.{}.p0", vector, vector, *operands), values
+            )
+    return builder.fpext(builder.load(values), context.get_value_type(signature.return_type))
+
+
 @intrinsic
 def load_doubles(_: Any, array: Any, offset: Any, available: Any) -> Any:
     """Values of either width as float64. Lanes past those `available` are 0, and are not read."""
+    return Vector(types.float64)(array, types.intp, types.intp), _load_doubles
+
+
+@intrinsic
+def load_row(_: Any, matrix: Any, row: Any, column: Any) -> Any:
+    """`load_doubles` from matrix[row, column:]."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        vector = ir.VectorType(context.get_value_type(array.dtype), DOUBLES)
-        address = _address(context, builder, signature, args, vector)
-        values = cgutils.alloca_once(builder, vector)
-        whole = builder.icmp_signed(">=", args[2], args[2].type(DOUBLES))
-        with builder.if_else(whole) as (plain, masked):  # a masked load is slower
-            with plain:
-                builder.store(builder.load(address, align=4), values)
-            with masked:
-                lanes = ir.VectorType(args[2].type, DOUBLES)(list(range(DOUBLES)))
-                mask = builder.icmp_signed("<", lanes, _broadcast(builder, args[2], DOUBLES))
-                operands = address, _INT(4), mask, vector(None)
-                builder.store(
-                    _call(builder, "llvm.masked.load.{}.p0", vector, vector, *operands), values
-                )
-        return builder.fpext(builder.load(values), context.get_value_type(signature.return_type))
+        width = builder.extract_value(
+            context.make_array(matrix)(context, builder, args[0]).shape, 1
+        )
+        offset = builder.add(builder.mul(args[1], width), args[2])
+        flat = args[0], offset, builder.sub(width, args[2])
+        return _load_doubles(context, builder, signature, flat)
 
-    return Vector(types.float64)(array, types.intp, types.intp), emit
+    return Vector(types.float64)(matrix, types.intp, types.intp), emit
 
 
 @intrinsic
@@ -143,6 +158,16 @@ def minus(_: Any, a: Any, b: Any) -> Any:
 
 
 @intrinsic
+def plus(_: Any, a: Any, b: Any) -> Any:
+    return a(a, a), lambda context, builder, signature, args: builder.fadd(*args)
+
+
+@intrinsic
+def divide(_: Any, a: Any, b: Any) -> Any:
+    return a(a, a), lambda context, builder, signature, args: builder.fdiv(*args)
+
+
+@intrinsic
 def times(_: Any, a: Any, b: Any) -> Any:
     return a(a, a), lambda context, builder, signature, args: builder.fmul(*args)
 
@@ -179,6 +204,14 @@ def sum_lanes(_: Any, values: Any) -> Any:
         return builder.extract_element(total, _INT(0))
 
     return values.dtype(values), emit
+
+
+@intrinsic
+def lane(_: Any, values: Any, position: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.extract_element(*args)
+
+    return values.dtype(values, types.intp), emit
 
 
 @intrinsic

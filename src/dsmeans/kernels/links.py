@@ -2,12 +2,14 @@
 
 import numpy as np
 
+from dsmeans.kernels.columnar import by_column, measure
 from dsmeans.kernels.jit import kernel
 from dsmeans.kernels.vectors import squared_distance
 
 # A third point lies between two others if its squared distances to them sum to less than this
 # share of theirs. At 1 this is Gabriel's graph; a little less keeps the diagonals of a grid.
 _BETWEEN = 0.8
+_ONE = np.uintp(1)  # unsigned, to spare the check for a negative index
 
 
 @kernel
@@ -18,20 +20,23 @@ def link_neighbours(points: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]
     """
     n = len(points)
     index, distance = np.zeros((n, k), np.int64), np.zeros((n, k))
+    columns = by_column(points)
+    squares, nearest, others = np.zeros(columns.shape[1]), np.zeros(k), np.zeros(k, np.int64)
     for a in range(n):
+        measure(columns, a, n, squares)
+        squares[a] = farthest = np.inf
         for at in range(k):
-            distance[a, at] = np.inf
-        for b in range(a):
-            length = squared_distance(points, a, points, b)
-            for own, other in ((a, b), (b, a)):
-                at = k - 1
-                if length < distance[own, at]:
-                    while at and length < distance[own, at - 1]:
-                        index[own, at] = index[own, at - 1]
-                        distance[own, at] = distance[own, at - 1]
-                        at -= 1
-                    index[own, at], distance[own, at] = other, length
-    for a in range(n):
+            nearest[at] = np.inf
+        for b in range(n):
+            if squares[b] < farthest:
+                at = np.uintp(k - 1)
+                while at and squares[b] < nearest[at - _ONE]:
+                    others[at], nearest[at] = others[at - _ONE], nearest[at - _ONE]
+                    at -= _ONE
+                others[at], nearest[at] = b, squares[b]
+                farthest = nearest[k - 1]
+        for at in range(k):
+            index[a, at], distance[a, at] = others[at], nearest[at]
         for at in range(k - 1, 0, -1):
             for nearer in range(at):
                 onward = squared_distance(points, index[a, nearer], points, index[a, at])

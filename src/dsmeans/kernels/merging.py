@@ -23,7 +23,7 @@ def merge_groups(
 ) -> int:
     """Update `pieces.group`, and return the number of cells looked at.
 
-    `rows`, `centers` (with one spare row) and `spread` describe the groups, and are overwritten.
+    `rows`, `centers` (padded, with a spare row) and `spread` describe the groups, and are spoilt.
     """
     links, group = pieces.links, pieces.group
     turn, severed = np.zeros(len(links)), np.zeros(len(links), np.bool_)

@@ -6,11 +6,11 @@ afford that. It takes half the work of summing squared differences, but loses cl
 small beside their distance from the origin.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from dsmeans.kernels.jit import kernel, leaf
+from dsmeans.kernels.jit import frozen, kernel, leaf
 from dsmeans.kernels.lanes import (
     DOUBLES,
     LANES,
@@ -20,6 +20,7 @@ from dsmeans.kernels.lanes import (
     load,
     load_doubles,
     load_one,
+    load_row,
     load_transposed,
     minus,
     splat,
@@ -48,22 +49,26 @@ def search(
     rows: np.ndarray,
     order: np.ndarray,
     runs: np.ndarray,
-    targets: Targets,
+    targets: tuple[Any, ...],
     index: np.ndarray,
     distance: np.ndarray,
 ) -> None:
     """Write the nearest centre and its squared distance for rows order[runs[r] : runs[r + 1]].
 
-    A row that is not finite gets an infinite distance.
+    `targets` are the fields of `Targets`. The last run and the last span may overshoot. A row that
+    is not finite gets an infinite distance.
     """
-    _, _, _, centers, norms, spans = targets
-    tile = np.zeros((centers.shape[1] + DOUBLES) * _TILE, np.float32)
-    staged, found = np.zeros(DOUBLES * _TILE, np.float32), np.zeros(2 * _TILE, np.float32)
+    first_column, origin, factor, centers, norms, spans = targets
+    room = np.zeros((centers.shape[1] + 2 * DOUBLES + 2) * _TILE, np.float32)
+    found, staged, tile = room[: 2 * _TILE], room[2 * _TILE :], room[(2 + DOUBLES) * _TILE :]
     for run in range(len(runs) - 1):
-        for start in range(runs[run], runs[run + 1], _TILE):
-            size = min(_TILE, runs[run + 1] - start)
-            _fill_tile(tile, staged, rows, order, start, size, targets)
-            _search_tile(tile, centers, norms, spans[run], spans[run + 1], found)
+        stop = min(runs[run + 1], len(order))
+        for start in range(runs[run], stop, _TILE):
+            size = min(_TILE, stop - start)
+            _fill_tile(
+                tile, staged, rows, order[start : start + size], first_column, origin, factor
+            )
+            _search_tile(tile, centers, norms, spans[run], min(spans[run + 1], len(centers)), found)
             for r in range(size):
                 i = order[np.uintp(start + r)]  # unsigned, to spare the check for a negative index
                 distance[i] = abs(found[r]) if abs(found[r]) < np.inf else np.inf
@@ -75,23 +80,18 @@ def _fill_tile(
     tile: np.ndarray,
     staged: np.ndarray,
     rows: np.ndarray,
-    order: np.ndarray,
-    start: int,
-    size: int,
-    targets: Targets,
+    members: np.ndarray,
+    first_column: int,
+    origins: np.ndarray,
+    factors: np.ndarray,
 ) -> None:
-    """Scale `size` rows in float64, and lay them out by column in float32."""
-    width = len(targets.origin)
+    """Scale some rows in float64, and lay them out by column in float32."""
+    width = len(origins)
     for j in range(0, width, DOUBLES):
-        origin, factor = (
-            load_doubles(targets.origin, j, width - j),
-            load_doubles(targets.factor, j, width - j),
-        )
-        for r in range(size):
-            at = order[np.uintp(start + r)] * rows.shape[1] + targets.first_column + j
-            store_as_floats(
-                staged, r * DOUBLES, times(minus(load_doubles(rows, at, width - j), origin), factor)
-            )
+        origin, factor = load_doubles(origins, j, width - j), load_doubles(factors, j, width - j)
+        for r in range(len(members)):
+            row = load_doubles(rows, members[r] * rows.shape[1] + first_column + j, width - j)
+            store_as_floats(staged, r * DOUBLES, times(minus(row, origin), factor))
         for half in range(0, _TILE, LANES):
             columns = load_transposed(staged, half * DOUBLES)
             for column in range(DOUBLES):
@@ -167,6 +167,22 @@ def _search_tile(
 
 
 @kernel
+def label(rows: np.ndarray, targets: tuple[Any, ...]) -> np.ndarray:
+    """Each row's nearest centre, in one call. Empty if a row is bad or of another width."""
+    n = len(rows) if rows.shape[1] == len(targets[1]) else 0
+    order, runs = np.empty(n, np.uint32), np.zeros(2, np.int64)
+    index, distance = np.empty(n, np.int32), np.zeros(n, np.float32)
+    runs[1] = n
+    for i in range(n):
+        order[i] = i
+    search(frozen(rows), order, runs, targets, index, distance)
+    for i in range(n):
+        if distance[i] == np.inf:
+            return index[:0]
+    return index
+
+
+@kernel
 def confirm(
     rows: np.ndarray,
     centers: np.ndarray,
@@ -183,27 +199,9 @@ def confirm(
     for i in range(len(rows)):
         total = splat(0.0)
         for j in range(0, d, DOUBLES):
-            row, center = (
-                load_doubles(rows, i * d + j, d - j),
-                load_doubles(centers, index[i] * d + j, d - j),
-            )
+            row, center = load_row(rows, i, j), load_row(centers, index[i], j)
             offset = times(minus(row, center), load_doubles(factor, j, d - j))
             total = add_product(total, offset, offset)
         distance[i], unsure[np.uintp(n)] = sum_lanes(total), i
         n += not distance[i] < safe[np.uintp(index[i])]
     return unsure[:n]
-
-
-@kernel
-def sort_by_label(labels: np.ndarray, n_labels: int) -> tuple[np.ndarray, np.ndarray]:
-    """A stable `order` of the items, in which label r fills order[runs[r] : runs[r + 1]]."""
-    runs = np.zeros(n_labels + 2, np.int64)
-    for i in range(len(labels)):
-        runs[labels[i] + 2] += 1
-    for label in range(n_labels):
-        runs[label + 2] += runs[label + 1]
-    order = np.empty(len(labels), np.uint32)
-    for i in range(len(labels)):
-        order[runs[labels[i] + 1]] = i
-        runs[labels[i] + 1] += 1
-    return order, runs[:-1]

@@ -4,13 +4,13 @@ One axis serves for two convex groups. Curved ones fool it both ways: two halves
 valley, and two nested rings show none. So the places where the groups touch have a say too.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from dsmeans.kernels.jit import inner, leaf
+from dsmeans.kernels.jit import indices, leaf, step
 from dsmeans.kernels.valley import Space, find_valley
-from dsmeans.kernels.vectors import blend, squared_distance
+from dsmeans.kernels.vectors import assign, blend, squared_distance
 
 # Two equal Gaussians 2.8 deviations apart have a valley this deep.
 MAX_RATIO = 0.8
@@ -38,8 +38,7 @@ _RIDGE_RADIUS = 0.3
 _RIDGE_MIN_ROWS = 4.0
 # Evidence above this is worth a second look, once both groups have grown.
 DOUBTFUL = 0.5
-# Numba would compile a callee once more for a literal 0.
-_ZERO: Any = np.int64(0)
+(_ZERO,) = indices(1)
 
 
 class Pieces(NamedTuple):
@@ -56,7 +55,7 @@ class Pieces(NamedTuple):
     n_rows: float
 
 
-@inner
+@step
 def evidence(
     space: Space, pieces: Pieces, a: int, b: int, centers: np.ndarray, rows: np.ndarray
 ) -> tuple[float, bool, int]:
@@ -74,28 +73,28 @@ def evidence(
     places = pieces.n_rows / min(rows[a], rows[b]) / _FREE_PLACES
     caution += 2 * np.log(max(places, 1.0)) / MIN_DEVIANCE
     # With fewer rows than columns, some axis flatters any two groups.
-    needed = caution * min(1 + 0.5 * max(centers.shape[1] - 2, 0) / min(rows[a], rows[b]), 3.0)
+    needed = caution * min(1 + 0.5 * max(space.mean.shape[1] - 2, 0) / min(rows[a], rows[b]), 3.0)
     whole = deviance / (MIN_DEVIANCE * needed) if ratio <= MAX_RATIO else 0.0
     most = rows[a] + rows[b] > _MOST * pieces.component_rows[pieces.component[a]]
     if whole >= 1 and unseen and ratio > _WAIST_RATIO and not most:
         return 1 - ratio / 4, False, n
-    if whole >= 1:
-        if not _has_ridge(space, pieces, n, a, b, centers, ratio):
-            return whole, whole >= _LASTING and ratio <= _LASTING_RATIO, n
-        if _gap_at_contacts(space, pieces, n, a, b) >= _GAP_IN_RIDGE:
-            return whole, False, n
-        return (1 + DOUBTFUL) / 2, False, n
-    if whole >= DOUBTFUL / 2:
+    if whole >= 1 and not _has_ridge(space, pieces, n, a, b, centers, ratio):
+        return whole, whole >= _LASTING and ratio <= _LASTING_RATIO, n
+    has_ridge = whole >= 1
+    if not has_ridge and whole >= DOUBTFUL / 2:
         whole = max(whole, _look_closer(space, n_a, n, position) / needed)
-    if whole < 1:
-        whole = max(whole, _gap_at_contacts(space, pieces, n, a, b) / caution)
-    return whole, False, n
+        if whole >= 1:
+            return whole, False, n
+    gap = _gap_at_contacts(space, pieces, n, a, b)
+    if has_ridge:
+        return whole if gap >= _GAP_IN_RIDGE else (1 + DOUBTFUL) / 2, False, n
+    return max(whole, gap / caution), False, n
 
 
-@leaf
+@step
 def _look_closer(space: Space, n_a: int, n: int, position: float) -> float:
     """The evidence for a gap from the members near a valley. Far ones may have tilted the axis."""
-    near = near_a = 0
+    near = near_a = _ZERO
     for at in range(n):
         if abs(space.along[at] - position) < 0.5:
             space.members[near] = space.members[at]
@@ -126,7 +125,7 @@ def _gather(space: Space, pieces: Pieces, group: int, near: int, within: float, 
     return n
 
 
-@leaf
+@step
 def _gap_at_contacts(space: Space, pieces: Pieces, n_whole: int, a: int, b: int) -> float:
     """The least evidence for a gap among the places where the groups come closest."""
     least, tried = np.inf, 0
@@ -156,7 +155,7 @@ def _has_ridge(
     within = _RIDGE_RADIUS**2 * squared_distance(centers, a, centers, b)
     peak = np.inf
     for group in (a, b):
-        central, tightest, nearest = 0, -1, np.inf
+        central, tightest, nearest = _ZERO, _ZERO - 1, np.inf
         for piece in range(len(pieces.group)):
             if pieces.group[piece] == group:
                 distance = squared_distance(pieces.center, piece, centers, group)
@@ -174,9 +173,9 @@ def _has_ridge(
     for link in range(len(pieces.links)):
         if tried < _CONTACTS and joins(pieces, link, a, b):
             saddle, tried = np.inf, tried + 1
-            for step in range(5):
-                blend(centers, spot, 0.0, step / 4, pieces.center, pieces.links[link, 0])
-                blend(centers, spot, 1.0, 1 - step / 4, pieces.center, pieces.links[link, 1])
+            for quarter in range(5):
+                assign(centers, spot, quarter / 4, pieces.center, pieces.links[link, 0])
+                blend(centers, spot, 1.0, 1 - quarter / 4, pieces.center, pieces.links[link, 1])
                 saddle = min(saddle, _density(space, n, centers, spot, within))
             if saddle > needed:
                 return True

@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from dsmeans.kernels.histogram import BINS, add_box, deepest, deviance, finish, make_series
-from dsmeans.kernels.jit import inner, leaf
-from dsmeans.kernels.vectors import add_scaled, blend, clear, dot, mean_of, squared_distance
+from dsmeans.kernels.jit import indices, leaf, routine
+from dsmeans.kernels.lanes import DOUBLES
+from dsmeans.kernels.vectors import assign, blend, dot, mean_of, multiply, squared_distance
 
 # Depth is judged over windows of this share of the distance between the two means.
 _WINDOW = 0.3
@@ -18,7 +19,7 @@ _WINDOW = 0.3
 _STEPS = 4
 
 # Rows of `Space.vectors`.
-_MEAN_A, _MEAN_B, _GAP, _AXIS, _RESIDUAL, _STEP, _IMAGE, _DIAGONAL, _BLUR, _VECTORS = range(10)
+_MEAN_A, _MEAN_B, _GAP, _AXIS, _RESIDUAL, _STEP, _IMAGE, _DIAGONAL, _BLUR, _VECTORS = indices(10)
 
 
 class Space(NamedTuple):
@@ -40,13 +41,13 @@ def make_space(
 ) -> Space:
     """`blur` is a variance for each column, within which values are not told apart."""
     m, d = mean.shape
-    vectors = np.zeros((_VECTORS, d))
-    vectors[_BLUR] = blur
+    vectors = np.zeros((_VECTORS, d + -d % DOUBLES))
+    vectors[_BLUR, :d] = blur
     room = np.zeros(m, np.uint32), np.zeros(m), np.zeros(m), vectors, make_series()
     return Space(count, mean, variance, variance @ np.ones(d), *room)
 
 
-@inner
+@routine
 def find_valley(space: Space, n_a: int, n: int) -> tuple[float, float, float]:
     """Test members[:n_a] against members[n_a:n].
 
@@ -56,8 +57,8 @@ def find_valley(space: Space, n_a: int, n: int) -> tuple[float, float, float]:
     vectors, series = space.vectors, space.series
     rows_a = mean_of(vectors, _MEAN_A, space.mean, space.cell_rows, space.members[:n_a])
     rows_b = mean_of(vectors, _MEAN_B, space.mean, space.cell_rows, space.members[n_a:n])
-    blend(vectors, _GAP, 0.0, 1.0, vectors, _MEAN_B)
-    add_scaled(vectors, _GAP, -1.0, vectors, _MEAN_A)
+    assign(vectors, _GAP, 1.0, vectors, _MEAN_B)
+    blend(vectors, _GAP, 1.0, -1.0, vectors, _MEAN_A)
     if not dot(vectors, _GAP, vectors, _GAP) > 0:
         return 1.0, 0.0, 0.5
     _fisher_axis(space, n_a, n, rows_a, rows_b)
@@ -97,9 +98,8 @@ def _project(
     """
     count, mean, variance, spread, members, along, aside, vectors, _ = space
     d = mean.shape[1]
-    blend(vectors, _AXIS, 1 / dot(vectors, _AXIS, vectors, _GAP), 0.0, vectors, _AXIS)
-    for j in range(d):
-        vectors[_IMAGE, j] = vectors[_AXIS, j] * vectors[_AXIS, j]
+    assign(vectors, _AXIS, 1 / dot(vectors, _AXIS, vectors, _GAP), vectors, _AXIS)
+    multiply(vectors, _IMAGE, _AXIS, _AXIS)
     origin, norm = dot(vectors, _AXIS, vectors, _MEAN_A), dot(vectors, _AXIS, vectors, _AXIS)
     base, length = dot(vectors, _GAP, vectors, _MEAN_A), dot(vectors, _GAP, vectors, _GAP)
     wide_a = wide_b = off_line = 0.0
@@ -129,36 +129,35 @@ def _fisher_axis(space: Space, n_a: int, n: int, rows_a: float, rows_b: float) -
     d = mean.shape[1]
     # Few cells cannot tell the covariance, so it is shrunk toward a sphere.
     shrink = 0.5 * d / n + 1e-3
-    blend(vectors, _AXIS, 0.0, 1.0, vectors, _GAP)
+    assign(vectors, _AXIS, 1.0, vectors, _GAP)
     if shrink >= 1:
         return
     first = error = dot(vectors, _GAP, vectors, _GAP)
-    clear(vectors, _DIAGONAL)
+    assign(vectors, _DIAGONAL, 1.0, vectors, _BLUR)
     trace = 1e-12 * first
     for at in range(n):
         i = members[at]
         share = count[i] / (2 * (rows_a if at < n_a else rows_b))
-        add_scaled(vectors, _DIAGONAL, share * (1 - shrink), variance, i)
+        blend(vectors, _DIAGONAL, 1.0, share * (1 - shrink), variance, i)
         own = squared_distance(mean, i, vectors, _MEAN_A if at < n_a else _MEAN_B)
         trace += share * (own + spread[i])
-    for j in range(d):
-        vectors[_DIAGONAL, j] += shrink * trace / d + vectors[_BLUR, j]
-        vectors[_RESIDUAL, j] = vectors[_STEP, j] = vectors[_GAP, j]
+    assign(vectors, _RESIDUAL, 1.0, vectors, _GAP)
+    assign(vectors, _STEP, 1.0, vectors, _GAP)
     for step in range(min(d, _STEPS)):
-        for j in range(d):
-            vectors[_IMAGE, j] = vectors[_DIAGONAL, j] * vectors[_STEP, j]
+        multiply(vectors, _IMAGE, _DIAGONAL, _STEP)
+        blend(vectors, _IMAGE, 1.0, shrink * trace / d, vectors, _STEP)
         on_a, on_b = dot(vectors, _MEAN_A, vectors, _STEP), dot(vectors, _MEAN_B, vectors, _STEP)
         for at in range(n):
             i = members[at]
             # Offsets from a set's mean sum to 0, so that mean need not be taken off twice.
             offset = dot(mean, i, vectors, _STEP) - (on_a if at < n_a else on_b)
             share = count[i] / (2 * (rows_a if at < n_a else rows_b))
-            add_scaled(vectors, _IMAGE, (1 - shrink) * share * offset, mean, i)
+            blend(vectors, _IMAGE, 1.0, (1 - shrink) * share * offset, mean, i)
         curvature = dot(vectors, _STEP, vectors, _IMAGE)
         if not curvature > 0:
             return
         blend(vectors, _AXIS, 1.0 if step else 0.0, error / curvature, vectors, _STEP)
-        add_scaled(vectors, _RESIDUAL, -error / curvature, vectors, _IMAGE)
+        blend(vectors, _RESIDUAL, 1.0, -error / curvature, vectors, _IMAGE)
         previous, error = error, dot(vectors, _RESIDUAL, vectors, _RESIDUAL)
         if error < 1e-3 * first:
             return

@@ -1,47 +1,71 @@
-"""Arithmetic on rows of matrices, for other kernels. Indexing spares them the cost of views."""
+"""Arithmetic on rows of matrices, for other kernels. Indexing spares them the cost of views.
+
+The loops are written in lanes, because LLVM's own vectorized ones take long to compile and to
+enter. A matrix that is written to must be `padded`.
+"""
 
 import numpy as np
 
 from dsmeans.kernels.jit import leaf
+from dsmeans.kernels.lanes import (
+    DOUBLES,
+    add_product,
+    add_squared_difference,
+    load_row,
+    splat,
+    store,
+    sum_lanes,
+    times,
+)
+
+# Rows that are summed in registers, between two visits to the total.
+_BATCH = 16
+
+
+@leaf
+def padded(n: int) -> int:
+    """The length that holds n values in whole vectors."""
+    return n + -n % DOUBLES
 
 
 @leaf
 def squared_distance(a: np.ndarray, i: int, b: np.ndarray, k: int) -> float:
     """|a[i] - b[k]|²."""
-    total = 0.0
-    for j in range(a.shape[1]):
-        total += (a[i, j] - b[k, j]) * (a[i, j] - b[k, j])
-    return total
+    total = splat(0.0)
+    for j in range(0, a.shape[1], DOUBLES):
+        total = add_squared_difference(total, load_row(a, i, j), load_row(b, k, j))
+    return sum_lanes(total)
 
 
 @leaf
 def dot(a: np.ndarray, i: int, b: np.ndarray, k: int) -> float:
     """a[i] · b[k]."""
-    total = 0.0
-    for j in range(a.shape[1]):
-        total += a[i, j] * b[k, j]
-    return total
+    total = splat(0.0)
+    for j in range(0, a.shape[1], DOUBLES):
+        total = add_product(total, load_row(a, i, j), load_row(b, k, j))
+    return sum_lanes(total)
 
 
 @leaf
-def add_scaled(a: np.ndarray, i: int, factor: float, b: np.ndarray, k: int) -> None:
-    """a[i] += factor * b[k]."""
-    for j in range(a.shape[1]):
-        a[i, j] += factor * b[k, j]
+def assign(a: np.ndarray, i: int, factor: float, b: np.ndarray, k: int) -> None:
+    """a[i] = factor * b[k]."""
+    for j in range(0, a.shape[1], DOUBLES):
+        store(a, i * a.shape[1] + j, times(splat(factor), load_row(b, k, j)))
 
 
 @leaf
 def blend(a: np.ndarray, i: int, keep: float, factor: float, b: np.ndarray, k: int) -> None:
     """a[i] = keep * a[i] + factor * b[k]."""
-    for j in range(a.shape[1]):
-        a[i, j] = keep * a[i, j] + factor * b[k, j]
+    for j in range(0, a.shape[1], DOUBLES):
+        kept = times(splat(keep), load_row(a, i, j))
+        store(a, i * a.shape[1] + j, add_product(kept, splat(factor), load_row(b, k, j)))
 
 
 @leaf
-def clear(a: np.ndarray, i: int) -> None:
-    """a[i] = 0."""
-    for j in range(a.shape[1]):
-        a[i, j] = 0.0
+def multiply(a: np.ndarray, i: int, k: int, m: int) -> None:
+    """a[i] = a[k] * a[m]."""
+    for j in range(0, a.shape[1], DOUBLES):
+        store(a, i * a.shape[1] + j, times(load_row(a, k, j), load_row(a, m, j)))
 
 
 @leaf
@@ -49,10 +73,15 @@ def mean_of(
     a: np.ndarray, i: int, points: np.ndarray, weights: np.ndarray, members: np.ndarray
 ) -> float:
     """a[i] = the weighted mean of points[members]. Returns their weight."""
-    clear(a, i)
-    total = 0.0
-    for at in range(len(members)):
-        add_scaled(a, i, weights[members[at]], points, members[at])
-        total += weights[members[at]]
-    blend(a, i, 1 / total, 0.0, a, i)
-    return total
+    weight = 0.0
+    for start in range(0, len(members), _BATCH):
+        for j in range(0, a.shape[1], DOUBLES):
+            total, batch_weight = load_row(a, i, j) if start else splat(0.0), 0.0
+            for at in range(start, min(start + _BATCH, len(members))):
+                member = members[np.uintp(at)]
+                total = add_product(total, splat(weights[member]), load_row(points, member, j))
+                batch_weight += weights[member]
+            store(a, i * a.shape[1] + j, total)
+        weight += batch_weight
+    assign(a, i, 1 / weight, a, i)
+    return weight

@@ -6,8 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from dsmeans.clustering.lazy_rows import LazyRows, Rows
 from dsmeans.errors import InputError
 from dsmeans.tables.names import NameIndex, listed
+
+# A larger frame is read in blocks. Most frames must be copied to become one array.
+_MAX_COPIED_VALUES = 1 << 22
 
 
 def is_frame(data: object) -> bool:
@@ -26,6 +30,16 @@ def numeric_names(frame: Any) -> list[str]:
 
 def frame_to_rows(frame: Any, names: Sequence[str] | None = None) -> np.ndarray:
     """The named columns as floats, with NaN for nulls: a view if the frame's memory allows one."""
+    return _read_lazily(frame, names)[:]
+
+
+def frame_to_table(frame: Any, names: Sequence[str] | None = None) -> Rows:
+    """`frame_to_rows`, for a caller that reads them a block at a time."""
+    rows = _read_lazily(frame, names)
+    return rows if rows.shape[0] * rows.shape[1] > _MAX_COPIED_VALUES else rows[:]
+
+
+def _read_lazily(frame: Any, names: Sequence[str] | None) -> LazyRows:
     present = frame_names(frame)
     if len(set(present)) < len(present):
         twice = [name for name in dict.fromkeys(present) if present.count(name) > 1]
@@ -43,10 +57,13 @@ def frame_to_rows(frame: Any, names: Sequence[str] | None = None) -> np.ndarray:
     if _is_from("pandas", frame):
         # Naming a value for nulls costs pandas a copy, so only the types that have nulls get one.
         nulls = {} if all(isinstance(d, np.dtype) for d in kinds) else {"na_value": np.nan}
-        return frame.to_numpy(dtype=np.float32 if single else np.float64, **nulls)
+        dtype = np.float32 if single else np.float64
+        return LazyRows(frame.shape, lambda at: frame.iloc[at].to_numpy(dtype=dtype, **nulls))
     import polars as pl
 
-    return (frame if single or kinds == {pl.Float64} else frame.cast(pl.Float64)).to_numpy()
+    if single or kinds == {pl.Float64}:
+        return LazyRows(frame.shape, lambda at: frame[at, :].to_numpy())
+    return LazyRows(frame.shape, lambda at: frame[at, :].cast(pl.Float64).to_numpy())
 
 
 def _is_from(library: str, data: object) -> bool:
