@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from dsmeans.clustering.cells import Cells
-from dsmeans.clustering.scale import Scale, spread_evenly
+from dsmeans.clustering.sampling import spread_evenly
+from dsmeans.clustering.scale import Scale
 
 ROWS = np.random.default_rng(0).normal([5, -300], [2, 70], (2000, 2))
 

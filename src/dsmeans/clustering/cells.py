@@ -99,14 +99,14 @@ class Sums:
 
 def plain(values: Any, dtype: type = np.float64) -> np.ndarray:
     """A C-ordered, writable array: the one kind for which kernels are compiled."""
-    array = np.asarray(values, dtype)
+    array: np.ndarray = np.asarray(values, dtype)
     return array if array.flags.carray else array.copy()
 
 
 def read_only(array: np.ndarray) -> np.ndarray:
     """A view that cannot be written. Numba would compile once for each kind of array."""
     view = array.view()
-    view.setflags(False)
+    view.setflags(write=False)
     return view
 
 

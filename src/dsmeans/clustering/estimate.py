@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from dsmeans.clustering.bridges import dissolve_bridges
 from dsmeans.clustering.cells import Cells, renumber
 from dsmeans.clustering.prototypes import choose_prototypes
 from dsmeans.clustering.resolution import column_blur, without_repeats
@@ -63,7 +64,7 @@ def estimate(
         groups, on_border = merge_by_valleys(cells, labels, scaled_blur)
         if not (kept := groups >= 0).all():
             cells, rounded = cells.take(kept), rounded.take(kept)
-        labels = split_round_groups(rounded, groups[kept], labels[kept])
+        labels = dissolve_bridges(rounded, split_round_groups(rounded, groups[kept], labels[kept]))
         whole, labels = labels, split_twins(rounded, labels)
         on_border[kept] |= np.bincount(whole, whole != labels)[whole] > 0
 

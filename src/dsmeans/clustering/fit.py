@@ -27,6 +27,7 @@ from dsmeans.clustering.partition import FEW_COLUMNS, compress
 from dsmeans.clustering.reach import fresh_spread
 from dsmeans.clustering.resolution import merge_copies
 from dsmeans.clustering.router import Absorbed
+from dsmeans.clustering.sampling import one_from_each_stretch
 from dsmeans.clustering.scale import Scale
 from dsmeans.clustering.summarizer import Summarizer, default_max_cells, summarize_sample
 from dsmeans.clustering.valleys import MIN_CLUSTER_ROWS
@@ -139,27 +140,18 @@ def _fit_by_sample(rows: Rows, options: FitOptions, columns: Sequence[Column]) -
     n, d = rows.shape
     n_cells = options.max_cells(d) // (1 if d <= FEW_COLUMNS else 2)
     size = _SAMPLE_PER_CELL * n_cells
-    if n < size / 2:
+    if n < 1.5 * size:
         return None
-    picked = np.arange(n) if n < 1.5 * size else _one_from_each_stretch(n, size, options.seed)
+    picked = one_from_each_stretch(n, size, options.seed)
     if (cells := summarize_sample(rows, picked, n_cells, options.scale)) is None:
         return None
     model = fit_cells(cells, options, columns=columns)
     if model.n_clusters > n_cells // _CELLS_PER_CLUSTER:
         return None
     absorbed = model.router.absorb(rows, None, model.reach)
-    if len(picked) < n and (
-        len(absorbed.far) >= MIN_CLUSTER_ROWS or not are_usable(rows[absorbed.far])
-    ):
+    if len(absorbed.far) >= MIN_CLUSTER_ROWS or not are_usable(rows[absorbed.far]):
         return None
-    cells = replace(cells, count=cells.count * (n / len(picked)))
-    return _with_all_rows(model, absorbed, None, cells)
-
-
-def _one_from_each_stretch(n: int, size: int, seed: int) -> np.ndarray:
-    """`size` positions below n, ascending, so that memory is read in order."""
-    starts = np.arange(size + 1) * n // size
-    return starts[:-1] + (np.random.default_rng(seed).random(size) * np.diff(starts)).astype(int)
+    return _with_all_rows(model, absorbed, None, replace(cells, count=cells.count * (n / size)))
 
 
 def _with_all_rows(

@@ -56,10 +56,8 @@ def lloyd(cells: Cells, centers: np.ndarray, max_iterations: int = 100) -> Clust
         groups = cells.merge(labels, len(centers))
         all_held = np.count_nonzero(groups.count) == len(groups)
         centers = groups.mean if all_held else np.where(groups.count[:, None], groups.mean, centers)
-        if (
-            not remaining
-            or (moved := nearest(cells.mean, centers)[0]).tobytes() == labels.tobytes()
-        ):
+        moved = nearest(cells.mean, centers)[0] if remaining else labels
+        if moved.tobytes() == labels.tobytes():
             break
         labels = moved
     return Clustering(centers, labels, groups)

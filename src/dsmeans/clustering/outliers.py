@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 
 from dsmeans.clustering.cells import Cells
-from dsmeans.clustering.scale import spread_evenly
+from dsmeans.clustering.sampling import spread_evenly
 
 # The scores at which a model stores the distance. Between them the score is interpolated.
 LEVELS = np.array([0.1, 0.3, 0.5, 0.7, 0.8, 0.9, 0.95, 0.98, 0.99, 0.995, 0.999])
@@ -25,7 +25,7 @@ def calibrate(offsets: Cells, unit: np.ndarray) -> np.ndarray:
     squared distance has a known mean and variance, and its cube root is close to Gaussian.
     """
     squares, variance = offsets.mean**2, offsets.variance
-    mean = squares.sum(axis=1) + offsets.spread
+    mean = np.einsum("ij->i", squares) + offsets.spread
     scatter = np.einsum("ij,ij->i", 4 * squares + 2 * variance, variance)
     relative = np.divide(scatter, 9 * mean**2, out=np.zeros_like(mean), where=scatter > 0)
     cell = spread_evenly(offsets.count, _DRAWS)

@@ -52,8 +52,11 @@ def _step(levels: np.ndarray) -> float:
 
 def merge_copies(cells: Cells) -> Cells:
     """The cells with those of one mean merged, in an order that does not depend on the input's."""
-    order = np.argsort((cells.mean * np.sqrt(np.arange(2, 2 + cells.n_columns))).sum(axis=1))
-    ordered = cells.mean[order]
+    keys = (cells.mean * np.sqrt(np.arange(2, 2 + cells.n_columns))).sum(axis=1)
+    order = keys.argsort()
+    if np.diff(keys[order]).all():
+        return cells.take(order)
+    ordered = cells.mean.take(order, axis=0)
     labels = np.empty(len(cells), np.int32)
     labels[order] = np.append(0, (ordered[1:] != ordered[:-1]).any(axis=1)).cumsum()
     return cells.merge(labels)

@@ -7,6 +7,7 @@ is cut up too, if its rows look more like those Gaussians than like one stretche
 
 import numpy as np
 
+from dsmeans.clustering.bridges import MAX_BRIDGE_CELLS
 from dsmeans.clustering.cells import Cells, renumber
 from dsmeans.clustering.valleys import MIN_CLUSTER_ROWS
 from dsmeans.kernels.links import link_neighbours
@@ -50,6 +51,9 @@ def split_round_groups(cells: Cells, groups: np.ndarray, components: np.ndarray)
         replaced &= _are_convincing(*evidence, alike, home, members, d) | (members == 1)
 
     weak = (parts.count < MIN_CLUSTER_ROWS) | (separation < _MIN_SEPARATION)
+    # A cell or two beside a larger component may only have caught the tails on a border.
+    is_few = (np.bincount(components) <= MAX_BRIDGE_CELLS) & (members[home] > 1)
+    weak |= is_few & (2 * parts.count < parts.count[neighbour])
     heir = np.where(weak & (parts.count <= parts.count[neighbour]), neighbour, np.arange(k))
     label = np.where(replaced[home], n_groups + np.arange(k), home)[heir]
     return renumber(np.where(replaced[groups], label[components], groups))

@@ -6,7 +6,8 @@ from typing import Self
 import numpy as np
 
 from dsmeans.clustering.cells import Cells, plain
-from dsmeans.kernels.scaling import rescale
+from dsmeans.clustering.sampling import spread_evenly
+from dsmeans.kernels.scaling import clamp, rescale
 
 # The share of rows, at each end of a column, that is not trusted to set its scale.
 _TAIL_SHARE = 0.005
@@ -45,8 +46,10 @@ class Scale:
         picked = cells.take(spread_evenly(cells.count, _FENCE_CELLS))
         low, high = _trusted_range(picked, cells.n_rows)
         margin = np.where(high > low, _FENCE * (high - low), np.inf)
-        mean = np.clip(cells.mean, low - margin, high + margin)
-        tamed = Cells(cells.count, mean, np.minimum(cells.variance, margin**2)).pooled()
+        mean = clamp(cells.mean, low - margin, high + margin)
+        tamed = Cells(
+            cells.count, mean, clamp(cells.variance, np.zeros(len(low)), margin**2)
+        ).pooled()
         variance = tamed.variance[0]
         if per_column:
             variance = variance * _share_without_gaps(picked, cells)
@@ -76,7 +79,7 @@ def _trusted_range(picked: Cells, n_rows: float) -> tuple[np.ndarray, np.ndarray
     share = max(_TAIL_SHARE, 1 / n_rows) if n_rows >= 10 else 0
     tail = int(np.ceil(share * _FENCE_CELLS))
     deviation = np.sqrt(picked.variance)
-    low, high = np.sort((picked.mean - deviation).T), np.sort((picked.mean + deviation).T)
+    low, high = _sorted_columns(picked.mean - deviation), _sorted_columns(picked.mean + deviation)
     return low[:, tail], high[:, -1 - tail]
 
 
@@ -86,13 +89,15 @@ def _share_without_gaps(picked: Cells, cells: Cells) -> np.ndarray:
     Gaps widen a column, so plain standardizing would mute the very columns that show clusters.
     The geometric mean of the widths of equal shares of the rows takes little notice of a gap.
     """
-    values = np.sort(picked.mean.T)[:, 2 * _SPAN : -2 * _SPAN]
+    values = _sorted_columns(picked.mean)[:, 2 * _SPAN : -2 * _SPAN]
     widths = values[:, _SPAN:] - values[:, :-_SPAN]
     before, after = np.minimum.accumulate(widths, 1), np.minimum.accumulate(widths[:, ::-1], 1)
     clumped = (widths > _GAP * np.maximum(before, after[:, ::-1])).any(axis=1) & (before[:, -1] > 0)
-    between, within = values.var(axis=1), picked.variance.mean(axis=0)
-    clumped &= between > within  # else the cells are wide enough to fill the gap
     share = np.ones(len(values))
+    if not clumped.any():
+        return share
+    between, within = values.var(axis=1), np.einsum("ij->j", picked.variance) / len(picked)
+    clumped &= between > within  # else the cells are wide enough to fill the gap
     if clumped.any() and (clumped := clumped & ~repeated_columns(cells)).any():
         widths = widths[clumped]
         evenness = np.exp(np.log(widths).mean(axis=1)) / widths.mean(axis=1)
@@ -104,12 +109,14 @@ def _share_without_gaps(picked: Cells, cells: Cells) -> np.ndarray:
 
 def repeated_columns(cells: Cells) -> np.ndarray:
     """(d,): whether rows are seen to share values, as whole numbers do."""
-    in_one_cell = ((cells.variance == 0) & (cells.count > 1)[:, None]).any(axis=0)
-    lone = np.sort(cells.mean[np.flatnonzero(cells.spread == 0)[:_LONE_ROWS]].T)
-    return in_one_cell | (lone[:, 1:] == lone[:, :-1]).any(axis=1)
+    several = cells.variance.take(np.flatnonzero(cells.count > 1), axis=0)
+    in_one_cell = np.bincount(np.flatnonzero(several == 0) % cells.n_columns, None, cells.n_columns)
+    lone = _sorted_columns(cells.mean.take(np.flatnonzero(cells.spread == 0)[:_LONE_ROWS], axis=0))
+    return (in_one_cell > 0) | (lone[:, 1:] == lone[:, :-1]).any(axis=1)
 
 
-def spread_evenly(weights: np.ndarray, size: int) -> np.ndarray:
-    """`size` indices, each as often as its share of the weight calls for."""
-    reached = np.cumsum(weights)
-    return np.searchsorted(reached, (np.arange(size) + 0.5) * (reached[-1] / size))
+def _sorted_columns(values: np.ndarray) -> np.ndarray:
+    """(d, n), from (n, d)."""
+    columns = values.T.copy()
+    columns.sort()
+    return columns

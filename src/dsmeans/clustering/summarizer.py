@@ -17,7 +17,8 @@ from dsmeans.clustering.lazy_rows import Rows
 from dsmeans.clustering.partition import FEW_COLUMNS, compress, partition, split
 from dsmeans.clustering.reach import fresh_spread, median, tail_factor
 from dsmeans.clustering.router import Router, merge_aligned
-from dsmeans.clustering.scale import Scale, spread_evenly
+from dsmeans.clustering.sampling import one_from_each_stretch, pick, spread_evenly
+from dsmeans.clustering.scale import Scale
 from dsmeans.clustering.search import ByHubs, Flat
 from dsmeans.kernels.intake import append
 
@@ -131,16 +132,10 @@ def summarize_sample(rows: Rows, picked: np.ndarray, max_cells: int, scale: bool
     nothing, n_blocks = Cells.empty(rows.shape[1]), -(-len(picked) // _block_rows(rows.shape[1]))
     sketch = _Sketch(nothing, nothing, None, max_cells, scale)
     for at in (picked[first::n_blocks] for first in range(n_blocks)):
-        if not are_usable(block := _pick(rows, at)):
+        if not are_usable(block := pick(rows, at)):
             return None
         sketch = sketch.with_rows(block, None)
     return sketch.cells()
-
-
-def _pick(rows: Rows, at: np.ndarray) -> np.ndarray:
-    """`take` is much the faster, but it would first copy all rows that are not in C order."""
-    is_dense = isinstance(rows, np.ndarray) and rows.flags.c_contiguous
-    return rows[:].take(at, axis=0) if is_dense else rows[at]
 
 
 def _block_rows(n_columns: int) -> int:
@@ -159,18 +154,22 @@ class _Net:
         centers, scale = self.cells.mean, self.scale
         if len(centers) < 4 * _CELLS_PER_HUB:
             return Router(Flat(centers, scale, self.reach.min()))
-        points = Cells.from_rows(scale.points(centers))
+        points = Cells.from_rows(self._scaled.mean)
         hubs = points.merge(split(points, len(centers) // _CELLS_PER_HUB)).mean
         found = lloyd(points, hubs, 2)
         return Router(ByHubs(centers, scale, renumber(found.labels), self.reach.min()))
 
     @cached_property
     def reach(self) -> np.ndarray:
-        scaled = self.scale.apply(self.cells)
+        scaled = self._scaled
         spread = fresh_spread(scaled)
         # Centres are rounded to float32, so even a repeated row is at some distance from its own.
         rounding = 1e-12 * (1 + np.einsum("ij,ij->i", scaled.mean, scaled.mean))
         return np.maximum(spread, median(spread)) * tail_factor(scaled, _RARITY) + rounding
+
+    @cached_property
+    def _scaled(self) -> Cells:
+        return self.scale.apply(self.cells)
 
     @cached_property
     def usual(self) -> float:
@@ -196,8 +195,8 @@ class _Sketch:
             if len(rows) <= sample_size:
                 break
             # Too many to be cells: a sample of them says where to widen the net.
-            at = np.random.default_rng(0).choice(len(rows), sample_size, replace=False)
-            guides = Cells.from_rows(_pick(rows, at), None if weights is None else weights[at])
+            at = one_from_each_stretch(len(rows), sample_size)
+            guides = Cells.from_rows(pick(rows, at), None if weights is None else weights[at])
             sketch, rows, weights = sketch._with_new_net(guides)._catch(rows, weights)
         return sketch.with_cells(Cells.from_rows(rows, weights)) if len(rows) else sketch
 

@@ -68,12 +68,11 @@ def merge_by_valleys(cells: Cells, start: np.ndarray, blur: np.ndarray) -> Group
 
     group = renumber(group)
     labels = np.where(piece_of_cell >= 0, group[piece_of_cell], -1).astype(np.int32)
-    ends = np.sort(group[links])
-    touching = (ends[:, 0] >= 0) & (ends[:, 0] != ends[:, 1])
-    touching &= lengths < _TOUCHING * np.sqrt(parts.spread)[links].sum(axis=1)
-    on_border = np.isin(piece_of_cell, links[touching])
+    (a, b), radii = group[links.T], np.sqrt(parts.spread)[links.T]
+    touching = (a >= 0) & (b >= 0) & (a != b) & (lengths < _TOUCHING * (radii[0] + radii[1]))
+    on_border = np.bincount(links[touching].ravel(), None, len(parts) + 1)[piece_of_cell] > 0
     if touching.any():
-        labels = _settle_borders(space, labels, ends[touching], on_border)
+        labels = _settle_borders(space, labels, a[touching], b[touching], on_border)
     return Groups(labels, on_border)
 
 
@@ -111,30 +110,30 @@ def _link(centers: np.ndarray, blur: np.ndarray) -> tuple[np.ndarray, np.ndarray
         # A piece's nearest may all share its whole number. Shaken by the blur, it meets the next.
         shakes = np.random.default_rng(0).standard_normal(centers.shape)
         views.append(centers + np.sqrt(blur) * shakes)
-    codes = []
+    own, other = [], []
     for view in views:
         index, squared = link_neighbours(view, min(_NEIGHBOURS, n - 1))
-        own, other = np.nonzero(squared < np.inf)[0], index[squared < np.inf]
-        codes.append(np.minimum(own, other) * n + np.maximum(own, other))
-    pairs = _distinct_pairs(np.concatenate(codes), n)
+        linked = np.flatnonzero(squared < np.inf)
+        own.append(linked // index.shape[1])
+        other.append(index.take(linked))
+    pairs = _distinct_pairs(np.concatenate(own), np.concatenate(other))
     gaps = centers.take(pairs[:, 0], axis=0) - centers.take(pairs[:, 1], axis=0)
     lengths = np.sqrt(np.einsum("ij,ij->i", gaps, gaps))
     order = lengths.argsort(kind="stable")
     return pairs.take(order, axis=0), lengths[order]
 
 
-def _distinct_pairs(codes: np.ndarray, n: int) -> np.ndarray:
-    """(l, 2): each pair (a, b) once, from codes a * n + b."""
-    codes = np.sort(codes)
-    return np.column_stack(np.divmod(codes[np.append(True, codes[1:] != codes[:-1])], n))
+def _distinct_pairs(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """(l, 2): each pair once, whichever way round it was given."""
+    codes = np.sort(np.minimum(a, b, dtype=np.int64) << 32 | np.maximum(a, b))
+    codes = codes[np.append(True, codes[1:] != codes[:-1])]
+    return np.column_stack([codes >> 32, codes & 0xFFFFFFFF])
 
 
 def _settle_borders(
-    space: Space, labels: np.ndarray, pairs: np.ndarray, movable: np.ndarray
+    space: Space, labels: np.ndarray, a: np.ndarray, b: np.ndarray, movable: np.ndarray
 ) -> np.ndarray:
-    n = labels.max() + 1
-    pairs = _distinct_pairs(pairs.astype(np.int64) @ [n, 1], n)
-    move_borders(space, *_sort(labels), pairs, movable, labels)
+    move_borders(space, *_sort(labels), _distinct_pairs(a, b), movable, labels)
     return renumber(labels)
 
 

@@ -54,7 +54,7 @@ def map_rows(
     `names` is the name of the result, or a list of them if it has several columns.
     """
     sample = no_rows(data)
-    result = function(features.rows(sample))  # wrong columns are refused now, not when computed
+    result = function(features.rows(sample)[:])  # to refuse wrong columns before computing
     if not isinstance(data, da.Array):
         task = partial(_map_partition, function, features, names)
         return data.map_partitions(task, meta=task(sample))
@@ -100,7 +100,7 @@ def _run_block(
     weights: Any,
 ) -> Any:
     with _in_partition(number):
-        return function(features.rows(block), weights)
+        return function(features.rows(block)[:], weights)
 
 
 def _summarize_rows(
@@ -130,7 +130,7 @@ def _map_partition(
     import pandas as pd
 
     with _in_partition(partition_info["number"] if partition_info else 0):
-        result = function(features.rows(frame))
+        result = function(features.rows(frame)[:])
     if result.ndim == 1:
         return pd.Series(result, frame.index, name=names)
     return pd.DataFrame(result, frame.index, names)

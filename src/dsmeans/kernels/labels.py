@@ -11,7 +11,7 @@ def count_labels(labels: np.ndarray) -> int:
     highest = np.int32(-1)
     for i in range(len(labels)):
         highest = labels[i] if labels[i] > highest else highest
-    return highest + 1
+    return int(highest) + 1
 
 
 @kernel

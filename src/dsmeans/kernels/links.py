@@ -29,11 +29,11 @@ def link_neighbours(points: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]
             nearest[at] = np.inf
         for b in range(n):
             if squares[b] < farthest:
-                at = np.uintp(k - 1)
-                while at and squares[b] < nearest[at - _ONE]:
-                    others[at], nearest[at] = others[at - _ONE], nearest[at - _ONE]
-                    at -= _ONE
-                others[at], nearest[at] = b, squares[b]
+                place = np.uintp(k - 1)
+                while place and squares[b] < nearest[place - _ONE]:
+                    others[place], nearest[place] = others[place - _ONE], nearest[place - _ONE]
+                    place -= _ONE
+                others[place], nearest[place] = b, squares[b]
                 farthest = nearest[k - 1]
         for at in range(k):
             index[a, at], distance[a, at] = others[at], nearest[at]

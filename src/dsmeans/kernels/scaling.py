@@ -14,3 +14,13 @@ def rescale(values: np.ndarray, origin: np.ndarray, unit: np.ndarray, limit: flo
             value = (values[i, j] - origin[j]) / unit[j]
             scaled[i, j] = limit if value > limit else -limit if value < -limit else value
     return scaled
+
+
+@kernel
+def clamp(values: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """The values held between each column's bounds."""
+    clamped = np.empty(values.shape)
+    for i in range(len(values)):
+        for j in range(len(low)):
+            clamped[i, j] = min(max(values[i, j], low[j]), high[j])
+    return clamped

@@ -50,6 +50,9 @@ def ward(points: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarra
             columns[j, b] = columns[j, n]
         label[b], weight[b], lightness[b], height[b] = label[n], weight[n], lightness[n], height[n]
         for link in range(length):
+            if chain[link] == a or chain[link] == b:  # only rounding puts a group on it twice
+                length = link
+                break
             chain[link] = b if chain[link] == n else chain[link]
     return pairs, sizes, costs
 

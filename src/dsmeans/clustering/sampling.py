@@ -1,0 +1,30 @@
+"""Choosing a few rows or cells to stand for all."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from dsmeans.clustering.lazy_rows import Rows
+
+
+def one_from_each_stretch(n: int, size: int, seed: int = 0) -> np.ndarray:
+    """`size` distinct positions below n. They ascend, so that memory is read in order."""
+    starts = np.arange(size + 1) * n // size
+    return starts[:-1] + (_draws(size, seed) * (starts[1:] - starts[:-1])).astype(int)
+
+
+def spread_evenly(weights: np.ndarray, size: int) -> np.ndarray:
+    """`size` indices, each as often as its share of the weight calls for."""
+    reached = weights.cumsum()
+    return reached.searchsorted(np.arange(0.5, size) * (reached[-1] / size))
+
+
+def pick(rows: Rows, at: np.ndarray) -> np.ndarray:
+    """rows[at]. `take` is much the faster, but it first copies rows that are not in C order."""
+    is_dense = isinstance(rows, np.ndarray) and rows.flags.c_contiguous
+    return rows[:].take(at, axis=0) if is_dense else rows[at]
+
+
+@lru_cache(maxsize=4)
+def _draws(size: int, seed: int) -> np.ndarray:
+    return np.random.default_rng(seed).random(size)
