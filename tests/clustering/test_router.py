@@ -4,7 +4,8 @@ import pytest
 from dsmeans.clustering.cells import Cells
 from dsmeans.clustering.router import Router
 from dsmeans.clustering.scale import Scale
-from dsmeans.clustering.search import ByGuess, ByHubs, Flat
+from dsmeans.clustering.search import Flat
+from dsmeans.clustering.shortcuts import ByGuess, ByHubs
 from dsmeans.clustering.work import count_distances
 from tests.clustering.making import assert_holds
 
@@ -28,31 +29,31 @@ def test_nearest_equals_numpy(n_rows):
     np.testing.assert_allclose(distance, expected[np.arange(n_rows), index], atol=1e-4)
 
 
-@pytest.mark.parametrize("hubs", [None, np.arange(30, dtype=np.int32) % 6], ids=["flat", "hubs"])
-def test_absorb_sums_each_row_within_reach_once_and_lists_the_others(hubs):
-    rows, centers = draw(70_001, 0), draw(30, 1)
+@pytest.mark.parametrize("finder", [Flat, ByHubs])
+def test_absorb_sums_each_row_within_reach_once_and_lists_the_others(finder):
+    rows, centers = draw(70_001, 0), draw(90, 1)
     weights = np.random.default_rng(0).random(len(rows))
     rows[50_000, 1] = np.nan
-    finder = Flat(centers, SCALE) if hubs is None else ByHubs(centers, SCALE, hubs)
-    index, cells, far = Router(finder).absorb(rows, weights, np.full(30, 1.0), usual=0.5)
+    index, cells, far = Router(finder(centers, SCALE)).absorb(rows, weights, np.ones(90), 0.5)
     expected = squares(rows, centers)
     near = expected.min(axis=1) <= 1
     assert np.array_equal(far, np.flatnonzero(~near))
     assert (expected[near, index[near]] <= 1).all()
-    for center in range(30):
+    for center in range(90):
         mine = near & (index == center)
         if mine.any():
             assert_holds(cells.take([center]), rows[mine], weights[mine])
 
 
 @pytest.mark.parametrize("side", [3, 30], ids=["overlapping", "far apart"])
-def test_guessing_gives_the_nearest_centre_also_for_rows_that_mislead_it(side):
-    rng, scale = np.random.default_rng(0), Scale.unit(24)
-    centers = rng.uniform(0, side, (60, 24))
-    rows = centers[rng.integers(60, size=5000)] + rng.standard_normal((5000, 24))
-    rows[:1000] = rng.uniform(0, side, (1000, 24))
-    rows[3, 23] = np.nan
-    guessed = Router(ByGuess(Cells.from_rows(centers), np.full(60, 24.0), scale)).nearest(rows)
+@pytest.mark.parametrize(("k", "d"), [(60, 24), (200, 8)], ids=["by columns", "by hubs"])
+def test_guessing_gives_the_nearest_centre_also_for_rows_that_mislead_it(side, k, d):
+    rng, scale = np.random.default_rng(0), Scale.unit(d)
+    centers = rng.uniform(0, side, (k, d))
+    rows = centers[rng.integers(k, size=5000)] + rng.standard_normal((5000, d))
+    rows[:1000] = rng.uniform(0, side, (1000, d))
+    rows[3, -1] = np.nan
+    guessed = Router(ByGuess(Cells.from_rows(centers), np.full(k, d), scale)).nearest(rows)
     exact = Router(Flat(centers, scale)).nearest(rows)
     assert np.array_equal(guessed[0], exact[0])
     np.testing.assert_allclose(guessed[1], exact[1], rtol=1e-3)

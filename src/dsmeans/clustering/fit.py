@@ -37,6 +37,8 @@ MAX_CLUSTERS = 4096
 # A sample will do if it gives each cluster 8 cells of 32 rows, on average: enough to see valleys.
 _SAMPLE_PER_CELL = 32
 _CELLS_PER_CLUSTER = 8
+# If not, all the cells that a fit may have get so many rows that more would hardly move them.
+_LARGE_SAMPLE_PER_CELL = 128
 
 
 @dataclass(frozen=True)
@@ -138,20 +140,30 @@ def fit_rows(
 def _fit_by_sample(rows: Rows, options: FitOptions, columns: Sequence[Column]) -> Fit | None:
     """The fit, unless there are too few rows to sample or the sample proves too small."""
     n, d = rows.shape
-    n_cells = options.max_cells(d) // (1 if d <= FEW_COLUMNS else 2)
+    most = options.max_cells(d)
+    n_cells = most if d <= FEW_COLUMNS else most // 2
     size = _SAMPLE_PER_CELL * n_cells
-    if n < 1.5 * size:
+    found = _fit_sample(rows, size, n_cells, options, columns)
+    if found and found[0].n_clusters > n_cells // _CELLS_PER_CLUSTER:
+        size = _LARGE_SAMPLE_PER_CELL * most
+        found = _fit_sample(rows, size, most, options, columns)
+    if not found:
         return None
-    picked = one_from_each_stretch(n, size, options.seed)
-    if (cells := summarize_sample(rows, picked, n_cells, options.scale)) is None:
-        return None
-    model = fit_cells(cells, options, columns=columns)
-    if model.n_clusters > n_cells // _CELLS_PER_CLUSTER:
-        return None
+    model, cells = found
     absorbed = model.router.absorb(rows, None, model.reach)
     if len(absorbed.far) >= MIN_CLUSTER_ROWS or not are_usable(rows[absorbed.far]):
         return None
     return _with_all_rows(model, absorbed, None, replace(cells, count=cells.count * (n / size)))
+
+
+def _fit_sample(
+    rows: Rows, size: int, n_cells: int, options: FitOptions, columns: Sequence[Column]
+) -> tuple[Model, Cells] | None:
+    if len(rows) < 1.5 * size:
+        return None
+    picked = one_from_each_stretch(len(rows), size, options.seed)
+    cells = summarize_sample(rows, picked, n_cells, options.scale)
+    return None if cells is None else (fit_cells(cells, options, columns=columns), cells)
 
 
 def _with_all_rows(

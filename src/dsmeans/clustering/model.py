@@ -25,7 +25,8 @@ from dsmeans.clustering.lazy_rows import Rows
 from dsmeans.clustering.reach import tail_factor
 from dsmeans.clustering.router import Router
 from dsmeans.clustering.scale import Scale
-from dsmeans.clustering.search import MIN_ROWS_TO_GUESS, ByGuess, Flat
+from dsmeans.clustering.search import Flat
+from dsmeans.clustering.shortcuts import MIN_ROWS_TO_GUESS, ByGuess
 from dsmeans.clustering.tree import MergeTree
 from dsmeans.clustering.work import record_distances
 from dsmeans.errors import InputError

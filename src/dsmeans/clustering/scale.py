@@ -47,9 +47,8 @@ class Scale:
         low, high = _trusted_range(picked, cells.n_rows)
         margin = np.where(high > low, _FENCE * (high - low), np.inf)
         mean = clamp(cells.mean, low - margin, high + margin)
-        tamed = Cells(
-            cells.count, mean, clamp(cells.variance, np.zeros(len(low)), margin**2)
-        ).pooled()
+        variance = clamp(cells.variance, np.zeros(len(low)), margin**2)
+        tamed = Cells(cells.count, mean, variance).pooled()
         variance = tamed.variance[0]
         if per_column:
             variance = variance * _share_without_gaps(picked, cells)

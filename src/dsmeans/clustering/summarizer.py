@@ -10,16 +10,16 @@ from functools import cached_property
 
 import numpy as np
 
-from dsmeans.clustering.cells import Cells, renumber
+from dsmeans.clustering.cells import Cells
 from dsmeans.clustering.columns import MAX_VALUE, are_usable, as_rows, as_weights, check_values
-from dsmeans.clustering.kmeans import lloyd
 from dsmeans.clustering.lazy_rows import Rows
-from dsmeans.clustering.partition import FEW_COLUMNS, compress, partition, split
+from dsmeans.clustering.partition import FEW_COLUMNS, compress, partition
 from dsmeans.clustering.reach import fresh_spread, median, tail_factor
 from dsmeans.clustering.router import Router, merge_aligned
 from dsmeans.clustering.sampling import one_from_each_stretch, pick, spread_evenly
 from dsmeans.clustering.scale import Scale
-from dsmeans.clustering.search import ByHubs, Flat
+from dsmeans.clustering.search import Flat
+from dsmeans.clustering.shortcuts import MIN_CENTERS_FOR_HUBS, ByHubs
 from dsmeans.kernels.intake import append
 
 # Rows are absorbed a full block at a time, so the cells do not depend on the size of batches.
@@ -30,8 +30,6 @@ _SAMPLE_PER_CELL = 4
 _MAX_ROUNDS = 4
 # A cell reaches as far as all but about e^-5 of its rows.
 _RARITY = 5.0
-# Cells for each hub of the two-level search.
-_CELLS_PER_HUB = 20
 
 
 def default_max_cells(n_columns: int) -> int:
@@ -151,25 +149,16 @@ class _Net:
 
     @cached_property
     def router(self) -> Router:
-        centers, scale = self.cells.mean, self.scale
-        if len(centers) < 4 * _CELLS_PER_HUB:
-            return Router(Flat(centers, scale, self.reach.min()))
-        points = Cells.from_rows(self._scaled.mean)
-        hubs = points.merge(split(points, len(centers) // _CELLS_PER_HUB)).mean
-        found = lloyd(points, hubs, 2)
-        return Router(ByHubs(centers, scale, renumber(found.labels), self.reach.min()))
+        finder = Flat if len(self.cells) < MIN_CENTERS_FOR_HUBS else ByHubs
+        return Router(finder(self.cells.mean, self.scale, self.reach.min()))
 
     @cached_property
     def reach(self) -> np.ndarray:
-        scaled = self._scaled
+        scaled = self.scale.apply(self.cells)
         spread = fresh_spread(scaled)
         # Centres are rounded to float32, so even a repeated row is at some distance from its own.
         rounding = 1e-12 * (1 + np.einsum("ij,ij->i", scaled.mean, scaled.mean))
         return np.maximum(spread, median(spread)) * tail_factor(scaled, _RARITY) + rounding
-
-    @cached_property
-    def _scaled(self) -> Cells:
-        return self.scale.apply(self.cells)
 
     @cached_property
     def usual(self) -> float:
