@@ -5,6 +5,7 @@ import pytest
 from sklearn.datasets import make_circles, make_moons
 from sklearn.metrics import adjusted_rand_score
 
+from dsmeans.clustering.bridges import dissolve_bridges
 from dsmeans.clustering.cells import Cells
 from dsmeans.clustering.fit import FitOptions, fit_cells, fit_rows
 from dsmeans.clustering.resolution import column_blur, merge_copies, without_repeats
@@ -112,3 +113,24 @@ def test_whole_numbers_stay_together_beside_a_column_that_large_values_flatten(s
     visits = rng.normal(np.array([12, 45, 20])[kind], 3).round()
     spend = rng.lognormal(np.log([40, 300, 9000])[kind], 0.3)
     assert_found(np.column_stack([visits, spend]), kind)
+
+
+def test_twins_are_parted_though_some_cells_mix_distant_clusters():
+    rows, truth = around([*grid(3, 20), [2, 2]], 20_000)
+    labels = np.where(truth == 9, 0, truth) * 400 + np.arange(len(rows)) % 400
+    mixed = Cells(np.full(4, 15), grid(3, 20)[[2, 4, 6, 8]], np.outer([1, 2, 3, 4], [30, 30]))
+    cells = Cells.concatenate([Cells.from_rows(rows).merge(labels), mixed])
+    assert fit_cells(cells).n_clusters == 10
+
+
+@pytest.mark.parametrize(("share_wider", "found"), [(1, 2), (0, 3)], ids=["mixed", "narrow"])
+def test_a_cell_between_two_clusters_is_one_only_if_it_is_no_mixture_of_them(share_wider, found):
+    means = np.array([-10, -10.1, -9.9, 10, 10.1, 9.9, -1])[:, None]
+    variances = np.array([1, 1, 1, 1, 1, 1, 1 + share_wider * 99])[:, None]
+    labels = dissolve_bridges(Cells(np.full(7, 50), means, variances), np.arange(7) // 3)
+    assert labels.tolist() == [0, 0, 0, 1, 1, 1, 0 if found == 2 else 2]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_many_clusters_with_few_cells_each_gain_none_on_their_borders(seed):
+    assert_found(*around(np.random.default_rng(seed).uniform(0, 12, (55, 8)), 50_000, seed))

@@ -11,7 +11,10 @@ from dsmeans.clustering.reach import median
 
 # So many clusters must agree in spread, this closely as a log, before one can stand out from them.
 _MIN_CLUSTERS = 5
-_AGREEMENT = 0.05
+_AGREEMENT = 0.08
+# A cell this many times as spread as the usual cluster holds rows of distant ones, as some from
+# sparse sites do. It would widen whichever cluster it fell in.
+_MIXED = 2.0
 _MIN_ROWS_RATIO = 1.5
 # The excess variance must be this many standard errors, and that of a pair 1.3 deviations apart.
 _MIN_ERRORS = 6.0
@@ -23,7 +26,12 @@ _SHARE_ON_AXIS = 0.15
 def split_twins(cells: Cells, labels: np.ndarray) -> np.ndarray:
     """`labels`, with each such pair cut across its long axis. `cells` are scaled to be round."""
     clusters, d = cells.merge(labels), cells.n_columns
-    if len(clusters) < _MIN_CLUSTERS or not clusters.spread.all():
+    is_large = clusters.count > _MIN_ROWS_RATIO * median(clusters.count)
+    if len(clusters) < _MIN_CLUSTERS or not is_large.any():
+        return labels
+    is_pure = cells.spread <= _MIXED * median(clusters.spread)
+    clusters = cells.merge(np.where(is_pure, labels, -1), len(clusters))
+    if not clusters.spread.all():
         return labels
     size = np.log(clusters.spread)
     size -= (usual := median(size))
@@ -31,13 +39,13 @@ def split_twins(cells: Cells, labels: np.ndarray) -> np.ndarray:
     if scatter > _AGREEMENT:
         return labels
     excess = d * np.expm1(size)  # in variances of one column
-    pairs = (clusters.count > _MIN_ROWS_RATIO * median(clusters.count)) & (excess > _MIN_EXCESS)
+    pairs = is_large & (excess > _MIN_EXCESS)
     pairs &= size > _MIN_ERRORS * np.maximum(scatter, np.sqrt(2 / (d * clusters.count)))
     labels = labels.copy()
     for pair in np.flatnonzero(pairs):
         members = np.flatnonzero(labels == pair)
         offsets = cells.mean[members] - clusters.mean[pair]
-        weights = np.sqrt(cells.count[members] / clusters.count[pair])
+        weights = np.sqrt((cells.count * is_pure)[members] / clusters.count[pair])
         _, deviations, axes = np.linalg.svd(offsets * weights[:, None], full_matrices=False)
         longest, second = np.append(deviations, 0)[:2] ** 2
         if longest - second > _SHARE_ON_AXIS * excess[pair] * np.exp(usual) / d:
