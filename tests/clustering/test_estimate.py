@@ -10,6 +10,7 @@ from dsmeans.clustering.cells import Cells
 from dsmeans.clustering.fit import FitOptions, fit_cells, fit_rows
 from dsmeans.clustering.resolution import column_blur, merge_copies, without_repeats
 from dsmeans.clustering.scale import Scale
+from dsmeans.clustering.twins import split_twins
 
 
 def around(centers, n_rows, seed=0):
@@ -116,11 +117,12 @@ def test_whole_numbers_stay_together_beside_a_column_that_large_values_flatten(s
 
 
 def test_twins_are_parted_though_some_cells_mix_distant_clusters():
-    rows, truth = around([*grid(3, 20), [2, 2]], 20_000)
-    labels = np.where(truth == 9, 0, truth) * 400 + np.arange(len(rows)) % 400
-    mixed = Cells(np.full(4, 15), grid(3, 20)[[2, 4, 6, 8]], np.outer([1, 2, 3, 4], [30, 30]))
-    cells = Cells.concatenate([Cells.from_rows(rows).merge(labels), mixed])
-    assert fit_cells(cells).n_clusters == 10
+    rows, truth = around([*grid(3, 20), [2, 2]], 10_000)
+    variances = np.outer(np.arange(1, 7), [40, 40])
+    cells = Cells.concatenate([Cells.from_rows(rows), Cells([5] * 6, grid(3, 20)[1:7], variances)])
+    labels = split_twins(cells, np.append(truth % 9, np.arange(1, 7)))
+    assert labels.max() == 9
+    assert adjusted_rand_score(truth, labels[: len(rows)]) > 0.95
 
 
 @pytest.mark.parametrize(("share_wider", "found"), [(1, 2), (0, 3)], ids=["mixed", "narrow"])
@@ -134,3 +136,7 @@ def test_a_cell_between_two_clusters_is_one_only_if_it_is_no_mixture_of_them(sha
 @pytest.mark.parametrize("seed", range(4))
 def test_many_clusters_with_few_cells_each_gain_none_on_their_borders(seed):
     assert_found(*around(np.random.default_rng(seed).uniform(0, 12, (55, 8)), 50_000, seed))
+
+
+def test_clusters_that_each_of_many_columns_shows_only_faintly():
+    assert_found(*around(np.random.default_rng(0).uniform(0, 2, (60, 256)), 12_000))

@@ -4,7 +4,7 @@ from scipy.stats import chi2
 
 from dsmeans.clustering import outliers
 from dsmeans.clustering.cells import Cells
-from dsmeans.clustering.reach import tail_factor
+from dsmeans.clustering.reach import narrowness, tail_factor
 from tests.clustering.making import model_of
 
 
@@ -28,5 +28,5 @@ def test_scores_rise_from_0_to_1_through_the_knots():
 
 @pytest.mark.parametrize("d", [1, 8, 500])
 def test_a_gaussian_row_passes_the_reach_less_often_than_promised(d):
-    factor = tail_factor(Cells(np.array([1000]), np.zeros((1, d)), np.ones((1, d))), 5.0)
+    factor = tail_factor(narrowness(Cells([1000], np.zeros((1, d)), np.ones((1, d)))), 5.0)
     assert np.exp(-12) < chi2.sf(factor.item() * d, d) < np.exp(-5)

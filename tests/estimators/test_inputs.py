@@ -72,3 +72,36 @@ def test_no_rows_get_no_labels():
     found, nothing = DSMeans().fit(ROWS), np.empty((0, 2))
     assert found.predict(nothing).shape == found.outlier_score(nothing).shape == (0,)
     assert found.transform(nothing).shape == (0, found.n_clusters_)
+
+
+@pytest.mark.parametrize("library", [pd, pl], ids=["pandas", "polars"])
+@pytest.mark.parametrize("n_rows", [600, 120_000], ids=["whole", "sampled"])
+def test_a_large_frame_is_read_in_blocks_to_the_same_result(library, n_rows, monkeypatch):
+    monkeypatch.setattr("dsmeans.tables.frames._MAX_COPIED_VALUES", 100)
+    rows = blobs(n_rows)[0].astype(float)
+    frame = library.DataFrame({"a": rows[:, 0], "b": rows[:, 1]})
+    assert not isinstance(Features.learn(frame, "DSMeans")[1], np.ndarray)
+    found, expected = DSMeans().fit(frame), DSMeans().fit(rows)
+    assert np.array_equal(found.cluster_centers_, expected.cluster_centers_)
+    for method in ("predict", "outlier_score", "transform", "score"):
+        assert np.array_equal(getattr(found, method)(frame), getattr(expected, method)(rows))
+    assert DSMeans().partial_fit(frame).model_.n_rows == n_rows
+
+    rows[n_rows - 7, 1] = np.nan
+    for method in (found.predict, found.partial_fit, found.fit):
+        with pytest.raises(InputError, match=rf"row {n_rows - 7}, column 1 \(b\) is NaN"):
+            method(library.DataFrame({"a": rows[:, 0], "b": rows[:, 1]}))
+
+
+@pytest.mark.parametrize("window", [None, 3])
+def test_single_rows_give_the_same_as_one_batch_and_a_bad_one_changes_nothing(window):
+    whole, single = (DSMeans(window=window, chunk_size=100) for _ in range(2))
+    for row in ROWS[:, None]:
+        single.partial_fit(row)
+        with pytest.raises(InputError, match="infinity"):
+            single.partial_fit(row + np.array([0, np.inf]))
+    assert single.model_.to_bytes() == whole.partial_fit(ROWS).model_.to_bytes()
+    labels = np.concatenate([single.predict(row) for row in ROWS[:, None]])
+    assert np.array_equal(labels, whole.predict(np.tile(ROWS, (2, 1)))[: len(ROWS)])
+    with pytest.raises(InputError, match="3 features"):
+        single.predict(np.ones((1, 3)))

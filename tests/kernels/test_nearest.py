@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 
 from dsmeans.clustering.cells import read_only
-from dsmeans.kernels.labels import sort_by_label
 from dsmeans.kernels.nearest import Targets, confirm, search
 
 
@@ -12,13 +11,14 @@ def run_search(
     rows, centers = read_only(np.array(rows, dtype)), np.array(centers, np.float32)
     d = rows.shape[1]
     first, origin, factor = view or (0, np.zeros(d), np.ones(d))
-    norms = (centers**2).sum(axis=1)[: None if by_norms else 0]
+    bases = (centers**2).sum(axis=1) * by_norms
     targets = Targets(
         first,
         np.array(origin, float),
         np.array(factor, float),
         centers,
-        norms,
+        by_norms,
+        bases,
         np.array(spans or [0, len(centers)]),
     )
     order = np.array(range(len(rows)) if order is None else order, np.uint32)
@@ -92,11 +92,3 @@ def test_confirm_equals_numpy(dtype, d):
     expected = (((rows - centers[index]) * factor) ** 2).sum(axis=1)
     np.testing.assert_allclose(distance, expected, rtol=1e-6)
     assert np.array_equal(unsure, np.flatnonzero(~(expected < safe[index])))
-
-
-@pytest.mark.parametrize("n_items", [0, 1, 500])
-def test_sort_by_label_equals_a_stable_sort(n_items):
-    labels = np.random.default_rng(0).choice([0, 1, 3, 6], n_items).astype(np.int32)
-    order, runs = sort_by_label(labels, 8)
-    assert np.array_equal(order, np.argsort(labels, kind="stable"))
-    assert np.array_equal(runs, np.searchsorted(np.sort(labels), np.arange(9)))

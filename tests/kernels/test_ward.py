@@ -26,7 +26,7 @@ def test_by_hand_the_heavier_keeps_its_label():
     assert costs.tolist() == pytest.approx([12, 128])
 
 
-@pytest.mark.parametrize(("k", "d"), [(1, 2), (2, 1), (25, 2), (25, 9)])
+@pytest.mark.parametrize(("k", "d"), [(1, 2), (2, 1), (25, 2), (25, 9), (33, 3)])
 def test_costs_equal_those_of_greedy_merging(k, d):
     rng = np.random.default_rng(0)
     points, weights = rng.standard_normal((k, d)), rng.uniform(1, 50, k)

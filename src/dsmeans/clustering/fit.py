@@ -10,6 +10,7 @@ import numpy as np
 
 from dsmeans.clustering import outliers
 from dsmeans.clustering.cells import Cells, renumber
+from dsmeans.clustering.census import take_census
 from dsmeans.clustering.columns import (
     Column,
     are_usable,
@@ -26,7 +27,6 @@ from dsmeans.clustering.model import Model
 from dsmeans.clustering.partition import FEW_COLUMNS, compress
 from dsmeans.clustering.reach import fresh_spread
 from dsmeans.clustering.resolution import merge_copies
-from dsmeans.clustering.router import Absorbed
 from dsmeans.clustering.sampling import one_from_each_stretch
 from dsmeans.clustering.scale import Scale
 from dsmeans.clustering.summarizer import Summarizer, default_max_cells, summarize_sample
@@ -133,8 +133,8 @@ def fit_rows(
     summarizer = Summarizer(d, max_cells=options.max_cells(d), scale=options.scale)
     summarizer.add_checked(rows, weights)
     cells = summarizer.cells()
-    model = fit_cells(cells, options, columns=columns)
-    return _with_all_rows(model, model.router.absorb(rows, weights, model.reach), weights, cells)
+    model, labels, _ = take_census(fit_cells(cells, options, columns=columns), rows, weights)
+    return Fit(model, labels, cells)
 
 
 def _fit_by_sample(rows: Rows, options: FitOptions, columns: Sequence[Column]) -> Fit | None:
@@ -150,10 +150,10 @@ def _fit_by_sample(rows: Rows, options: FitOptions, columns: Sequence[Column]) -
     if not found:
         return None
     model, cells = found
-    absorbed = model.router.absorb(rows, None, model.reach)
-    if len(absorbed.far) >= MIN_CLUSTER_ROWS or not are_usable(rows[absorbed.far]):
+    model, labels, far = take_census(model, rows, None)
+    if len(far) >= MIN_CLUSTER_ROWS or not are_usable(rows[far]):
         return None
-    return _with_all_rows(model, absorbed, None, replace(cells, count=cells.count * (n / size)))
+    return Fit(model, labels, replace(cells, count=cells.count * (n / size)))
 
 
 def _fit_sample(
@@ -164,22 +164,6 @@ def _fit_sample(
     picked = one_from_each_stretch(len(rows), size, options.seed)
     cells = summarize_sample(rows, picked, n_cells, options.scale)
     return None if cells is None else (fit_cells(cells, options, columns=columns), cells)
-
-
-def _with_all_rows(
-    model: Model, absorbed: Absorbed, weights: np.ndarray | None, cells: Cells
-) -> Fit:
-    """The fit, with each cluster's size, centre and spread taken from the rows that it labels."""
-    near = absorbed.cells.merge(model.prototype_clusters, model.n_clusters)
-    far_clusters = model.prototype_clusters[absorbed.labels[absorbed.far]]
-    far = np.bincount(far_clusters, None if weights is None else weights[absorbed.far], len(near))
-    seen = near.count > 0
-    totals = Cells(
-        np.maximum(near.count + far, np.finfo(np.float64).tiny),
-        np.where(seen[:, None], near.mean, model.totals.mean),
-        np.where(seen[:, None], near.variance, model.totals.variance),
-    )
-    return Fit(replace(model, totals=totals), model.ids_of(absorbed.labels), cells)
 
 
 def _assemble(

@@ -22,7 +22,7 @@ from dsmeans.clustering.columns import (
 from dsmeans.clustering.events import Event
 from dsmeans.clustering.explain import Cluster, describe
 from dsmeans.clustering.lazy_rows import Rows
-from dsmeans.clustering.reach import tail_factor
+from dsmeans.clustering.reach import narrowness, tail_factor
 from dsmeans.clustering.router import Router
 from dsmeans.clustering.scale import Scale
 from dsmeans.clustering.search import Flat
@@ -178,7 +178,7 @@ class Model:
     @cached_property
     def reach(self) -> np.ndarray:
         """For each prototype, the squared scaled distance beyond which a row is not one of its."""
-        gaussian = tail_factor(self.scale.apply(self.prototypes), _RARITY)
+        gaussian = tail_factor(narrowness(self.scale.apply(self.prototypes)), _RARITY)
         return self.units * gaussian
 
     def ids_of(self, prototypes: np.ndarray) -> np.ndarray:

@@ -23,15 +23,18 @@ def fresh_spread(scaled: Cells) -> np.ndarray:
     return (sse + _PRIOR_ROWS * typical) / (freedom + _PRIOR_ROWS) * (1 + 1 / np.maximum(n, 1))
 
 
-def tail_factor(scaled: Cells, rarity: float) -> np.ndarray:
-    """(m,): times its mean, the squared distance that a Gaussian row passes with odds e^-rarity.
+def narrowness(scaled: Cells) -> np.ndarray:
+    """(m,): one over the number of columns in which each cell's rows vary, in effect."""
+    typical = median(scaled.variance[:: 1 + len(scaled) // 32])
+    variance = scaled.variance + typical / np.maximum(scaled.count, 1)[:, None]
+    total, squares = np.einsum("ij->i", variance), np.einsum("ij,ij->i", variance, variance)
+    return np.divide(squares, total**2, out=np.ones(len(scaled)), where=squares > 0)
+
+
+def tail_factor(narrowness: np.ndarray, rarity: float) -> np.ndarray:
+    """Times its mean, the squared distance that a Gaussian row passes with odds e^-rarity.
 
     This is the bound of Laurent and Massart. In many dimensions all rows lie at much the same
     distance, so the factor falls toward 1.
     """
-    typical = median(scaled.variance[:: 1 + len(scaled) // 32])
-    variance = scaled.variance + typical / np.maximum(scaled.count, 1)[:, None]
-    total = np.einsum("ij->i", variance)
-    squares = np.einsum("ij,ij->i", variance, variance)
-    narrowness = np.divide(squares, total**2, out=np.ones(len(scaled)), where=squares > 0)
     return 1 + 2 * np.sqrt(rarity * narrowness) + 2 * rarity * narrowness

@@ -8,7 +8,6 @@ from dsmeans.kernels.nearest import Targets, search
 MAX_BLOCK_ROWS = 1 << 15
 _IN_ORDER = np.arange(MAX_BLOCK_ROWS, dtype=np.uint32)
 _WHOLE = np.array([0, np.iinfo(np.int64).max])  # one run, or one span
-_NO_NORMS = np.empty(0, np.float32)
 # Up to this many times the finest distance, a squared norm leaves that distance three digits.
 _MAX_NORM = 4000
 
@@ -24,19 +23,31 @@ class Flat:
         centers: np.ndarray,
         scale: Scale,
         finest: float = 0.0,
+        handicaps: np.ndarray | None = None,
+        *,
         columns: slice = slice(0, None),
         spans: np.ndarray | None = None,
     ) -> None:
-        """`finest` is the least squared scaled distance that must come out nearly right."""
+        """`finest` is the least squared scaled distance that must come out nearly right.
+
+        `handicaps` are added to the squared distances from each centre.
+        """
         self.shape, self.distances_per_row = centers.shape, len(centers)
         points = scale.points(centers)[:, columns].astype(np.float32, order="C")
-        norms = np.einsum("ij,ij->i", points, points) if finest else _NO_NORMS
+        bases, by_norms = np.zeros(len(points), np.float32), False
+        if finest:
+            norms = np.einsum("ij,ij->i", points, points)
+            if by_norms := bool(norms.max() < _MAX_NORM * finest):
+                bases += norms
+        if handicaps is not None:
+            bases += handicaps
         targets = Targets(
             columns.start,
             np.array(scale.center[columns], np.float64),
             1 / scale.spread[columns],
             points,
-            norms if finest and norms.max() < _MAX_NORM * finest else _NO_NORMS,
+            by_norms,
+            bases,
             _WHOLE if spans is None else spans,
         )
         # Numba takes a microsecond longer to recognize a named tuple.

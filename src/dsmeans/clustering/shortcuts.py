@@ -86,7 +86,7 @@ class ByGuess(Flat):
             columns = slice(first, first + width)
             gaps = link_neighbours(points[:, columns].copy(), 1)[1][:, 0]
             if self._shares @ (roomy & (gaps > _GUESS_GAP**2 * self._spreads / d)) >= _GOOD_GUESSES:
-                return Flat(self._centers, self._scale, np.inf, columns), safe
+                return Flat(self._centers, self._scale, np.inf, columns=columns), safe
             width += 1 + width // 4
         if by_hubs and self._shares @ roomy >= _GOOD_GUESSES:
             return ByHubs(self._centers, self._scale, np.inf), safe

@@ -6,20 +6,17 @@ are merged to make room.
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from dsmeans.clustering.cells import Cells
 from dsmeans.clustering.columns import MAX_VALUE, are_usable, as_rows, as_weights, check_values
 from dsmeans.clustering.lazy_rows import Rows
+from dsmeans.clustering.net import Net
 from dsmeans.clustering.partition import FEW_COLUMNS, compress, partition
-from dsmeans.clustering.reach import fresh_spread, median, tail_factor
-from dsmeans.clustering.router import Router, merge_aligned
-from dsmeans.clustering.sampling import one_from_each_stretch, pick, spread_evenly
+from dsmeans.clustering.router import merge_aligned
+from dsmeans.clustering.sampling import one_from_each_stretch, pick
 from dsmeans.clustering.scale import Scale
-from dsmeans.clustering.search import Flat
-from dsmeans.clustering.shortcuts import MIN_CENTERS_FOR_HUBS, ByHubs
 from dsmeans.kernels.intake import append
 
 # Rows are absorbed a full block at a time, so the cells do not depend on the size of batches.
@@ -28,8 +25,6 @@ _BLOCK_VALUES = 1 << 22
 # Rows sampled for each new cell, to decide where the cells go.
 _SAMPLE_PER_CELL = 4
 _MAX_ROUNDS = 4
-# A cell reaches as far as all but about e^-5 of its rows.
-_RARITY = 5.0
 
 
 def default_max_cells(n_columns: int) -> int:
@@ -141,38 +136,12 @@ def _block_rows(n_columns: int) -> int:
 
 
 @dataclass(frozen=True)
-class _Net:
-    """What catches rows: a centre and a reach for each of some cells."""
-
-    cells: Cells
-    scale: Scale
-
-    @cached_property
-    def router(self) -> Router:
-        finder = Flat if len(self.cells) < MIN_CENTERS_FOR_HUBS else ByHubs
-        return Router(finder(self.cells.mean, self.scale, self.reach.min()))
-
-    @cached_property
-    def reach(self) -> np.ndarray:
-        scaled = self.scale.apply(self.cells)
-        spread = fresh_spread(scaled)
-        # Centres are rounded to float32, so even a repeated row is at some distance from its own.
-        rounding = 1e-12 * (1 + np.einsum("ij,ij->i", scaled.mean, scaled.mean))
-        return np.maximum(spread, median(spread)) * tail_factor(scaled, _RARITY) + rounding
-
-    @cached_property
-    def usual(self) -> float:
-        """The reach that serves nine rows in ten. A row farther out may have taken a wrong hub."""
-        return float(np.sort(self.reach[spread_evenly(self.cells.count, 100)])[90])
-
-
-@dataclass(frozen=True)
 class _Sketch:
     """The rows absorbed so far. Immutable, so a read can go ahead on a copy."""
 
     caught: Cells  # one for each cell of the net, some perhaps empty
     loose: Cells  # those that the net does not know yet
-    net: _Net | None
+    net: Net | None
     max_cells: int
     scale: bool | Scale
 
@@ -200,7 +169,7 @@ class _Sketch:
         scale = self._scale_of(cells)
         # Some room is left for loose cells, so that most reads need merge none.
         labels = partition(cells, self.max_cells * 7 // 8 or 1, scale)
-        net = _Net(cells.merge(labels), scale)
+        net = Net(cells.merge(labels), scale)
         caught = held.merge(labels[: len(held)], len(net.cells))
         return replace(self, caught=caught, loose=Cells.empty(cells.n_columns), net=net)
 
@@ -215,7 +184,7 @@ class _Sketch:
     ) -> tuple["_Sketch", np.ndarray, np.ndarray | None]:
         """The sketch with the rows that its net reaches, and the other rows with their weights."""
         assert self.net is not None
-        _, caught, far = self.net.router.absorb(rows, weights, self.net.reach, self.net.usual)
+        _, caught, far = self.net.catch(rows, weights)
         sketch = replace(self, caught=merge_aligned(self.caught, caught))
         return sketch, rows[far], None if weights is None else weights[far]
 

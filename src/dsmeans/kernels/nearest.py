@@ -40,7 +40,8 @@ class Targets(NamedTuple):
     origin: np.ndarray  # (p,)
     factor: np.ndarray  # (p,): a row is scaled to (row - origin) * factor
     centers: np.ndarray  # (k, p) float32, scaled
-    norms: np.ndarray  # (k,) float32, their |c|²; or empty, to sum squared differences
+    by_norms: bool  # or by summing squared differences
+    bases: np.ndarray  # (k,) float32, where those sums start: by norms, at |c|² or more
     spans: np.ndarray  # run r looks among centers[spans[r] : spans[r + 1]]
 
 
@@ -58,7 +59,7 @@ def search(
     `targets` are the fields of `Targets`. The last run and the last span may overshoot. A row that
     is not finite gets an infinite distance.
     """
-    first_column, origin, factor, centers, norms, spans = targets
+    first_column, origin, factor, centers, by_norms, bases, spans = targets
     room = np.zeros((centers.shape[1] + 2 * DOUBLES + 2) * _TILE, np.float32)
     found, staged, tile = room[: 2 * _TILE], room[2 * _TILE :], room[(2 + DOUBLES) * _TILE :]
     for run in range(len(runs) - 1):
@@ -68,7 +69,8 @@ def search(
             _fill_tile(
                 tile, staged, rows, order[start : start + size], first_column, origin, factor
             )
-            _search_tile(tile, centers, norms, spans[run], min(spans[run + 1], len(centers)), found)
+            last = min(spans[run + 1], len(centers))
+            _search_tile(tile, centers, by_norms, bases, spans[run], last, found)
             for r in range(size):
                 i = order[np.uintp(start + r)]  # unsigned, to spare the check for a negative index
                 distance[i] = abs(found[r]) if abs(found[r]) < np.inf else np.inf
@@ -102,7 +104,8 @@ def _fill_tile(
 def _search_tile(
     tile: np.ndarray,
     centers: np.ndarray,
-    norms: np.ndarray,
+    by_norms: bool,
+    bases: np.ndarray,
     start: int,
     stop: int,
     found: np.ndarray,
@@ -112,7 +115,7 @@ def _search_tile(
     best0 = best1 = splat(np.float32(np.inf))
     tag0 = tag1 = splat(np.float32(start))
     own0 = own1 = splat(np.float32(0))
-    if len(norms):
+    if by_norms:
         for j in range(d):
             x0, x1 = load(tile, j * _TILE), load(tile, j * _TILE + LANES)
             own0, own1 = add_product(own0, x0, x0), add_product(own1, x1, x1)
@@ -120,11 +123,11 @@ def _search_tile(
             store(tile, j * _TILE + LANES, times(x1, splat(np.float32(-2))))
     for p in range(start, stop, 4):
         q, r, s = min(p + 1, stop - 1), min(p + 2, stop - 1), min(p + 3, stop - 1)
-        if len(norms):
-            p0 = p1 = load_one(norms, p)
-            q0 = q1 = load_one(norms, q)
-            r0 = r1 = load_one(norms, r)
-            s0 = s1 = load_one(norms, s)
+        p0 = p1 = load_one(bases, p)
+        q0 = q1 = load_one(bases, q)
+        r0 = r1 = load_one(bases, r)
+        s0 = s1 = load_one(bases, s)
+        if by_norms:
             for j in range(d):
                 x0, x1 = load(tile, j * _TILE), load(tile, j * _TILE + LANES)
                 c = load_one(centers, p * d + j)
@@ -136,7 +139,6 @@ def _search_tile(
                 c = load_one(centers, s * d + j)
                 s0, s1 = add_product(s0, x0, c), add_product(s1, x1, c)
         else:
-            p0 = p1 = q0 = q1 = r0 = r1 = s0 = s1 = splat(np.float32(0))
             for j in range(d):
                 x0, x1 = load(tile, j * _TILE), load(tile, j * _TILE + LANES)
                 c = load_one(centers, p * d + j)
