@@ -139,4 +139,4 @@ def test_many_clusters_with_few_cells_each_gain_none_on_their_borders(seed):
 
 
 def test_clusters_that_each_of_many_columns_shows_only_faintly():
-    assert_found(*around(np.random.default_rng(0).uniform(0, 2, (60, 256)), 12_000))
+    assert_found(*around(np.random.default_rng(0).uniform(0, 2, (80, 256)), 12_000))

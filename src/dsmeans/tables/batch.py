@@ -58,7 +58,7 @@ class Tally:
 
     def admit(self, part: Part, place: str = "line {}") -> Batch:
         """Count a part's rows, and make a batch of those with a finite number in every cell."""
-        rows = part.numbers.to_numpy(order="c", writable=True)
+        rows = part.numbers.to_numpy(writable=True)
         usable = ~part.blank
         n_skipped = 0
         # NaN fails this test too. Values near the largest float stand for "missing" in some tools.

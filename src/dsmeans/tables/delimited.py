@@ -43,7 +43,7 @@ class Delimited:
         self.names, self.named, self.first_line = header.names, header.named, header.first_line
         self.marks = POINT
         body = b"".join(islice(io.BytesIO(head), self.first_line - 1, None))
-        part, _ = self.parse(body[: self.whole(body)], self.first_line, (), self.names)
+        part = self.parse(body[: self.whole(body)], self.first_line, (), self.names)
         wanted = ~(part.blank | part.broken | np.isin(part.places, options.skip_lines))
         self.sample = part.filter(wanted).raw.head(SAMPLE_ROWS)
         self.marks = find_marks(self.sample, options.decimal, self.separator)
@@ -57,8 +57,8 @@ class Delimited:
 
     def parse(
         self, block: bytes, first_line: int, numbers: Sequence[str], raw: Sequence[str]
-    ) -> tuple[Part, int]:
-        """The rows of a block, and how many lines it had."""
+    ) -> Part:
+        """The rows of a block."""
         if self.separator == " ":
             block = _single_spaces(block)
         starts = None
@@ -67,15 +67,15 @@ class Delimited:
         as_text = set(raw) | (set(numbers) if self._needs_text(block) else set())
         frame = self._read(block, [*numbers, *raw] if numbers else self.names, as_text, numbers)
         if starts is None:
-            starts = np.arange(frame.height + 1)
+            starts = np.arange(frame.height)
         floats = pl.DataFrame([to_numbers(frame[name], self.marks) for name in numbers])
-        part = Part.intact(floats, frame.select(raw), first_line + starts[:-1])
+        part = Part.intact(floats, frame.select(raw), first_line + starts)
         if not numbers:
             part = self._review(part, block, np.arange(frame.height), frame)
         elif frame[_SURPLUS].count() or any(column.has_nulls() for column in floats):
             doubtful = floats.select(pl.any_horizontal(pl.all().is_null())).to_series()
             part = self._review(part, block, (doubtful | frame[_SURPLUS].is_not_null()).arg_true())
-        return part, int(starts[-1])
+        return part
 
     def _needs_text(self, block: bytes) -> bool:
         """Beside decimal commas, Polars would still take the point in 1.234 for a decimal one."""
@@ -154,10 +154,10 @@ class Delimited:
         return len(quotes) % 2 == 0 and bool(borders[before].all() and borders[after].all())
 
     def _quoted(self, block: bytes, first_line: int) -> tuple[bytes, np.ndarray]:
-        """A block that Polars can read, and the line on which each row starts, then their count."""
+        """A block that Polars can read, and the line on which each row starts."""
         if self._well_quoted(block):
             newlines = np.flatnonzero(np.frombuffer(block, dtype=np.uint8) == _NEWLINE)
-            return block, np.searchsorted(newlines, _row_bounds(block))
+            return block, np.searchsorted(newlines, _row_bounds(block)[:-1])
         text = block.decode()
         lines = text.split("\n")[:-1]
         if self._lenient:
@@ -170,7 +170,7 @@ class Delimited:
             rows, starts = [r.cells for r in found], [r.line - 1 for r in found]
         rewritten = io.StringIO()
         csv.writer(rewritten, delimiter=self.separator, lineterminator="\n").writerows(rows)
-        return rewritten.getvalue().encode(), np.array([*starts, len(lines)])
+        return rewritten.getvalue().encode(), np.array(starts, np.int64)
 
     def _check_closed(self, lines: list[str], record: layout.Record, first_line: int) -> None:
         """A stray quote must not swallow the rows up to the next one."""

@@ -70,8 +70,8 @@ class JsonLines:
 
     def parse(
         self, block: bytes, first_line: int, numbers: Sequence[str], raw: Sequence[str]
-    ) -> tuple[Part, int]:
-        """The rows of a block, and how many lines it had."""
+    ) -> Part:
+        """The rows of a block."""
         all_lines = block.split(b"\n")[:-1]
         filled = np.array(list(map(_is_record, all_lines)), dtype=bool)
         lines = all_lines if filled.all() else list(compress(all_lines, filled))
@@ -87,8 +87,7 @@ class JsonLines:
             floats = [c.scatter(doubtful, to_numbers(mended[c.name], self.marks)) for c in floats]
             texts = [c.clone().scatter(doubtful, mended[c.name]) for c in texts]
         places = first_line + np.flatnonzero(filled)
-        part = Part(pl.DataFrame(floats), pl.DataFrame(texts), places, broken & False, broken)
-        return part, len(all_lines)
+        return Part(pl.DataFrame(floats), pl.DataFrame(texts), places, broken & False, broken)
 
     def _doubtful(self, frame: pl.DataFrame, numbers: Sequence[str]) -> pl.Series:
         """Rows in which a null may hide a value. Logs leave fields out, so there it takes more."""

@@ -66,4 +66,4 @@ class _Lines:
 
     def parts(self, numbers: Sequence[str], raw: Sequence[str]) -> Iterator[Part]:
         if self._block:
-            yield self._parser.parse(self._block, self._first_line, numbers, raw)[0]
+            yield self._parser.parse(self._block, self._first_line, numbers, raw)

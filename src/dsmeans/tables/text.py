@@ -1,7 +1,9 @@
 """A text file as a source: its blocks of lines, cut at whole rows and parsed."""
 
 import io
+from collections import deque
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 
 import numpy as np
@@ -16,6 +18,8 @@ from dsmeans.tables.streams import Opener, blocks
 
 # Large enough to keep Polars' threads busy, small enough for a few blocks to be in flight.
 BLOCK_BYTES = 8 << 20
+# A second block keeps the cores busy while the first is begun and finished.
+_BLOCKS_AT_ONCE = 2
 _HEAD_STEP_BYTES = 1 << 18
 # Holds a full sample of up to about 1,500 columns.
 _MOST_HEAD_BYTES = 16 << 20
@@ -37,6 +41,20 @@ class TextSource:
             self.sample = self._parser.sample
 
     def parts(self, numbers: Sequence[str], raw: Sequence[str]) -> Iterator[Part]:
+        def parse(block: bytes, line: int) -> Part:
+            part = self._parser.parse(block, line, numbers, raw)
+            return part.filter(~np.isin(part.places, self._options.skip_lines))
+
+        with ThreadPoolExecutor(_BLOCKS_AT_ONCE) as pool:
+            coming: deque[Future[Part]] = deque()
+            for block, line in self._whole_blocks():
+                coming.append(pool.submit(parse, block, line))
+                if len(coming) > _BLOCKS_AT_ONCE:
+                    yield coming.popleft().result()
+            yield from (part.result() for part in coming)
+
+    def _whole_blocks(self) -> Iterator[tuple[bytes, int]]:
+        """Blocks of whole rows, each with the number of its first line."""
         line, rest = 1, b""
         for lines in blocks(self._opener, self._options.encoding, BLOCK_BYTES):
             reader = io.BytesIO(lines)
@@ -46,9 +64,8 @@ class TextSource:
             size = self._parser.whole(block)
             block, rest = block[:size], block[size:]
             if block:
-                part, n_lines = self._parser.parse(block, line, numbers, raw)
-                line += n_lines
-                yield part.filter(~np.isin(part.places, self._options.skip_lines))
+                yield block, line
+                line += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
             if len(rest) > MAX_LINE_BYTES:
                 raise unclosed_quote(line)
         if rest:
