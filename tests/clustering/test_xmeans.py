@@ -3,7 +3,8 @@ import pytest
 
 from dsmeans.clustering.cells import Cells
 from dsmeans.clustering.partition import compress
-from dsmeans.clustering.xmeans import information, xmeans
+from dsmeans.clustering.scores import information
+from dsmeans.clustering.xmeans import xmeans
 from tests.estimators.blobs import blobs, far_apart, same_partition
 
 ROWS, TRUTH = blobs(1200, far_apart(6, 3))

@@ -15,10 +15,11 @@ from dsmeans.clustering.prototypes import choose_prototypes
 from dsmeans.clustering.resolution import column_blur, without_repeats
 from dsmeans.clustering.roundness import split_round_groups
 from dsmeans.clustering.scale import Scale
+from dsmeans.clustering.scores import Criterion
 from dsmeans.clustering.tree import MergeTree
 from dsmeans.clustering.twins import split_twins
 from dsmeans.clustering.valleys import merge_by_valleys
-from dsmeans.clustering.xmeans import Criterion, xmeans
+from dsmeans.clustering.xmeans import xmeans
 
 # X-Means looks for at least this many clusters. It must be able to pass a low cap, to tell so.
 _SEARCH_CLUSTERS = 256

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from dsmeans.clustering.cells import Cells, plain
+from dsmeans.clustering.comb import tooth_variances
 from dsmeans.clustering.sampling import spread_evenly
 from dsmeans.kernels.scaling import clamp, rescale
 
@@ -51,7 +52,10 @@ class Scale:
         tamed = Cells(cells.count, mean, variance).pooled()
         variance = tamed.variance[0]
         if per_column:
-            variance = variance * _share_without_gaps(picked, cells)
+            values = _sorted_columns(picked.mean)[:, 2 * _SPAN : -2 * _SPAN]
+            variance = variance * _share_without_gaps(cells, picked, values)
+            for j, within in tooth_variances(cells, picked, values).items():
+                variance[j] = min(variance[j], within)
         else:
             variance = np.full_like(variance, variance.max())
         return cls(tamed.mean[0], np.where(variance > 0, np.sqrt(variance), 1.0))
@@ -82,13 +86,12 @@ def _trusted_range(picked: Cells, n_rows: float) -> tuple[np.ndarray, np.ndarray
     return low[:, tail], high[:, -1 - tail]
 
 
-def _share_without_gaps(picked: Cells, cells: Cells) -> np.ndarray:
+def _share_without_gaps(cells: Cells, picked: Cells, values: np.ndarray) -> np.ndarray:
     """Per column, the share of the variance that is not owed to gaps between clumps of values.
 
     Gaps widen a column, so plain standardizing would mute the very columns that show clusters.
     The geometric mean of the widths of equal shares of the rows takes little notice of a gap.
     """
-    values = _sorted_columns(picked.mean)[:, 2 * _SPAN : -2 * _SPAN]
     widths = values[:, _SPAN:] - values[:, :-_SPAN]
     before, after = np.minimum.accumulate(widths, 1), np.minimum.accumulate(widths[:, ::-1], 1)
     clumped = (widths > _GAP * np.maximum(before, after[:, ::-1])).any(axis=1) & (before[:, -1] > 0)

@@ -8,22 +8,17 @@ pays. So the search splits well past the best score, and merges back to it.
 """
 
 from math import isclose
-from typing import Literal
 
 import numpy as np
 
 from dsmeans.clustering.cells import Cells, n_labels, renumber
 from dsmeans.clustering.kmeans import Clustering, lloyd
 from dsmeans.clustering.partition import FEW_COLUMNS, split
+from dsmeans.clustering.scores import Criterion, Scorer
 from dsmeans.clustering.tree import MergeTree
-from dsmeans.kernels.likelihood import log_likelihoods
-
-Criterion = Literal["bic", "aic"]
 
 # With nearly a cluster for each row, too few rows are left over to estimate the variance.
 _MAX_CLUSTERS_PER_ROW = 0.75
-# Repeated rows have no variance at all. This share of the total stands in, to keep scores finite.
-_MIN_VARIANCE_SHARE = 1e-28
 _FIRST_PARTS = 96
 # As few clusters as this may be a grid that is finer than the first parts.
 _HIDDEN = 4
@@ -32,12 +27,6 @@ _NEARLY = 20.0
 _RUNT = 0.3
 _MAX_ROUNDS = 3
 _ITERATIONS = 10
-_NO_MERGES = MergeTree(np.empty((0, 2), np.int64), np.empty((0, 2)), np.empty(0))
-
-
-def information(cells: Cells, labels: np.ndarray, criterion: Criterion = "bic") -> float:
-    """The score of a clustering: its log-likelihood less a penalty. Higher is better."""
-    return float(_Scorer(cells, criterion)(cells.merge(renumber(labels)))[0])
 
 
 def xmeans(
@@ -86,7 +75,7 @@ class _Search:
 
     def __init__(self, cells: Cells, criterion: Criterion, fewest: int, most: int) -> None:
         self._cells, self._fewest, self._most = cells, fewest, most
-        self._scores = _Scorer(cells, criterion)
+        self._scores = Scorer(cells, criterion)
         self._score = -np.inf
         self._tries_left = _MAX_ROUNDS
 
@@ -129,21 +118,3 @@ class _Search:
             return False
         self.best, self._score = found, score
         return True
-
-
-class _Scorer:
-    def __init__(self, cells: Cells, criterion: Criterion) -> None:
-        total = cells.pooled().variance[0]
-        self._d = max(1, int(np.count_nonzero(total)))  # a constant column is no dimension
-        self._min_variance = _MIN_VARIANCE_SHARE * float(total.sum() or 1)
-        cost_of_parameter = np.log(max(cells.n_rows, 1)) / 2 if criterion == "bic" else 1
-        self._cost_of_cluster = (self._d + 1) * cost_of_parameter
-
-    def __call__(self, groups: Cells, tree: MergeTree | None = None) -> np.ndarray:
-        """The score of `groups`, and then the score after each merge of `tree`."""
-        _, sizes, costs = tree or _NO_MERGES
-        fits = log_likelihoods(
-            groups.count, groups.variance, sizes, costs, self._d, self._min_variance
-        )
-        k = np.arange(len(groups), len(groups) - len(fits), -1)
-        return fits - k * self._cost_of_cluster

@@ -9,8 +9,8 @@ from dsmeans.clustering.cells import Cells, renumber
 from dsmeans.clustering.kmeans import lloyd
 from dsmeans.clustering.model import Model
 from dsmeans.clustering.partition import split
+from dsmeans.clustering.scores import information
 from dsmeans.clustering.tree import MergeTree
-from dsmeans.clustering.xmeans import information
 from dsmeans.report.members import Members
 
 # Points on each side of K. Each costs a pass over the cells.
