@@ -71,6 +71,5 @@ def _tooth_variance(cells: Cells, j: int, values: np.ndarray) -> float:
     variance = teeth.spread
     apart = np.diff(teeth.mean[:, 0]) ** 2 > _APART**2 * (variance[1:] + variance[:-1]) / 2
     rows = np.minimum(teeth.count[1:], teeth.count[:-1])
-    return (
-        float(teeth.count @ variance / teeth.n_rows) if rows @ apart > _MOST * rows.sum() else 0.0
-    )
+    is_comb = rows @ apart > _MOST * rows.sum()
+    return float(teeth.count @ variance / teeth.n_rows) if is_comb else 0.0

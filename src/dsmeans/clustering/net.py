@@ -2,30 +2,26 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
 from dsmeans.clustering.cells import Cells
 from dsmeans.clustering.reach import fresh_spread, median, narrowness, tail_factor
 from dsmeans.clustering.router import Absorbed, Router
-from dsmeans.clustering.sampling import spread_evenly
+from dsmeans.clustering.sampling import one_from_each_stretch, pick, spread_evenly
 from dsmeans.clustering.scale import Scale
 from dsmeans.clustering.search import Flat
 from dsmeans.clustering.shortcuts import MIN_CENTERS_FOR_HUBS, ByHubs
 
 # A cell reaches as far as all but about e^-5 of its rows.
 _RARITY = 5.0
-# In many directions, the distances from a row to all centres differ by chance. Structure is faint
-# if it adds less than this many deviations of that noise to the distance from another cluster.
+# In many directions, a row's distances from the centres differ widely by chance. Structure is faint
+# if it adds less than this many times that noise to the distance from another cluster.
 _MANY_DIRECTIONS = 32
-_FAINT = 20.0
-
-
-class _Mesh(NamedTuple):
-    router: Router
-    reach: np.ndarray
-    usual: float | None  # a row that is farther out may have taken a wrong hub
+_FAINT = 8.0
+# Rounds of K-Means that bring faint structure out, each on other rows.
+_TRAINING_ROUNDS = 8
+_TRAINING_ROWS = 8192
 
 
 @dataclass(frozen=True)
@@ -34,26 +30,54 @@ class Net:
     scale: Scale
 
     def catch(self, rows: np.ndarray, weights: np.ndarray | None) -> Absorbed:
-        router, reach, usual = self._mesh
-        return router.absorb(rows, weights, reach, usual)
+        return self._router.absorb(rows, weights, self._reach, self._usual)
+
+    def trained(self, rows: np.ndarray, weights: np.ndarray | None) -> "Net":
+        """The net with each centre moved to the rows that it catches, again and again."""
+        net, size = self, min(_TRAINING_ROWS, 2 * len(rows) // 3)
+        for seed in range(1, 1 + _TRAINING_ROUNDS):
+            at = one_from_each_stretch(len(rows), size, seed)
+            cells = net.catch(pick(rows, at), None if weights is None else weights[at]).cells
+            if cells.count.any():
+                net = Net(cells.take(cells.count > 0), self.scale)
+        return net
 
     @cached_property
-    def _mesh(self) -> _Mesh:
-        scaled = self.scale.apply(self.cells)
-        spread, narrow = fresh_spread(scaled), narrowness(scaled)
-        typical, usual_narrow = median(spread), median(narrow)
+    def is_faint(self) -> bool:
+        """Whether a row is hardly nearer to the cells of its own cluster than to others."""
+        narrow = median(self._narrowness)
+        if narrow >= 1 / _MANY_DIRECTIONS:
+            return False
+        own = median(self._spread / (1 + 1 / np.maximum(self.cells.count, 1)))
+        return bool(self._scaled.pooled().spread[0] - own < _FAINT * own * np.sqrt(narrow))
+
+    @cached_property
+    def _router(self) -> Router:
+        finder = Flat if self._usual is None else ByHubs
+        return Router(finder(self.cells.mean, self.scale, self._reach.min()))
+
+    @cached_property
+    def _reach(self) -> np.ndarray:
+        spread = np.maximum(self._spread, median(self._spread))
         # Centres are rounded to float32, so even a repeated row is at some distance from its own.
-        rounding = 1e-12 * (1 + np.einsum("ij,ij->i", scaled.mean, scaled.mean))
-        reach = np.maximum(spread, typical) * tail_factor(narrow, _RARITY) + rounding
-        if usual_narrow < 1 / _MANY_DIRECTIONS:
-            n = np.maximum(scaled.count, 1)
-            own = median(spread / (1 + 1 / n))
-            if scaled.pooled().spread[0] - own < _FAINT * own * np.sqrt(usual_narrow):
-                # Hubs would mislead. And rows would flock to the centres with the least error,
-                # whatever their cluster, so all centres are given the error of a single row.
-                handicaps = own * (1 - 1 / n)
-                finder = Flat(self.cells.mean, self.scale, reach.min(), handicaps)
-                return _Mesh(Router(finder), reach + handicaps, None)
-        kind = Flat if len(scaled) < MIN_CENTERS_FOR_HUBS else ByHubs
-        usual = float(np.sort(reach[spread_evenly(scaled.count, 100)])[90])  # for nine rows in ten
-        return _Mesh(Router(kind(self.cells.mean, self.scale, reach.min())), reach, usual)
+        rounding = 1e-12 * (1 + np.einsum("ij,ij->i", self._scaled.mean, self._scaled.mean))
+        return spread * tail_factor(self._narrowness, _RARITY) + rounding
+
+    @cached_property
+    def _usual(self) -> float | None:
+        """The reach that serves nine rows in ten, if there are hubs. Others may take a wrong one."""
+        if len(self.cells) < MIN_CENTERS_FOR_HUBS or self.is_faint:
+            return None
+        return float(np.sort(self._reach[spread_evenly(self.cells.count, 100)])[90])
+
+    @cached_property
+    def _scaled(self) -> Cells:
+        return self.scale.apply(self.cells)
+
+    @cached_property
+    def _spread(self) -> np.ndarray:
+        return fresh_spread(self._scaled)
+
+    @cached_property
+    def _narrowness(self) -> np.ndarray:
+        return narrowness(self._scaled)

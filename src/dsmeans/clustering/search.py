@@ -23,15 +23,11 @@ class Flat:
         centers: np.ndarray,
         scale: Scale,
         finest: float = 0.0,
-        handicaps: np.ndarray | None = None,
         *,
         columns: slice = slice(0, None),
         spans: np.ndarray | None = None,
     ) -> None:
-        """`finest` is the least squared scaled distance that must come out nearly right.
-
-        `handicaps` are added to the squared distances from each centre.
-        """
+        """`finest` is the least squared scaled distance that must come out nearly right."""
         self.shape, self.distances_per_row = centers.shape, len(centers)
         points = scale.points(centers)[:, columns].astype(np.float32, order="C")
         bases, by_norms = np.zeros(len(points), np.float32), False
@@ -39,8 +35,6 @@ class Flat:
             norms = np.einsum("ij,ij->i", points, points)
             if by_norms := bool(norms.max() < _MAX_NORM * finest):
                 bases += norms
-        if handicaps is not None:
-            bases += handicaps
         targets = Targets(
             columns.start,
             np.array(scale.center[columns], np.float64),

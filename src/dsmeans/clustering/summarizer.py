@@ -25,6 +25,8 @@ _BLOCK_VALUES = 1 << 22
 # Rows sampled for each new cell, to decide where the cells go.
 _SAMPLE_PER_CELL = 4
 _MAX_ROUNDS = 4
+# Where structure is faint, a centre of few rows is mostly noise. So one cell in this many is made.
+_FAINT_SHARE = 4
 
 
 def default_max_cells(n_columns: int) -> int:
@@ -155,7 +157,10 @@ class _Sketch:
             # Too many to be cells: a sample of them says where to widen the net.
             at = one_from_each_stretch(len(rows), sample_size)
             guides = Cells.from_rows(pick(rows, at), None if weights is None else weights[at])
-            sketch, rows, weights = sketch._with_new_net(guides)._catch(rows, weights)
+            sketch = sketch._with_new_net(guides)
+            if sketch.net and sketch.net.is_faint and not sketch.caught.count.any():
+                sketch = sketch._with_trained_net(guides, rows, weights)
+            sketch, rows, weights = sketch._catch(rows, weights)
         return sketch.with_cells(Cells.from_rows(rows, weights)) if len(rows) else sketch
 
     def with_cells(self, cells: Cells) -> "_Sketch":
@@ -172,6 +177,15 @@ class _Sketch:
         net = Net(cells.merge(labels), scale)
         caught = held.merge(labels[: len(held)], len(net.cells))
         return replace(self, caught=caught, loose=Cells.empty(cells.n_columns), net=net)
+
+    def _with_trained_net(
+        self, guides: Cells, rows: np.ndarray, weights: np.ndarray | None
+    ) -> "_Sketch":
+        """For a sketch that holds nothing yet."""
+        assert self.net is not None
+        cells = compress(guides, max(1, self.max_cells // _FAINT_SHARE), self.net.scale)
+        net = Net(cells, self.net.scale).trained(rows, weights)
+        return replace(self, caught=replace(net.cells, count=0 * net.cells.count), net=net)
 
     def cells(self) -> Cells:
         cells = self._all()
