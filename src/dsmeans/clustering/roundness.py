@@ -9,6 +9,7 @@ import numpy as np
 
 from dsmeans.clustering.bridges import MAX_BRIDGE_CELLS
 from dsmeans.clustering.cells import Cells, renumber
+from dsmeans.clustering.partition import FEW_COLUMNS
 from dsmeans.clustering.valleys import MIN_CLUSTER_ROWS
 from dsmeans.kernels.links import link_neighbours
 
@@ -22,6 +23,8 @@ _PROOF = 4.0
 # Components are alike if their spreads are within this factor, give or take their noise.
 _ALIKE = 1.3
 _MIN_SHARE_ALIKE = 0.85
+# One cloud gains about 0.9 nats a row over its own parts, and up to 0.4 over overlapping clusters.
+_MAX_CLOUD_GAIN = 0.55
 # Nearer than this many deviations, two Gaussians make one peak.
 _MIN_SEPARATION = 2.0
 
@@ -49,6 +52,11 @@ def split_round_groups(cells: Cells, groups: np.ndarray, components: np.ndarray)
     if members.max() > 1:
         evidence = _evidence(cells, components, parts, neighbour, separation, deviation)
         replaced &= _are_convincing(*evidence, alike, home, members, d) | (members == 1)
+    if d > FEW_COLUMNS:
+        for group in np.flatnonzero(replaced & (members > 2)):
+            inside = home[components] == group
+            gain = _gain_of_one_cloud(cells.take(inside), parts.take(home == group))
+            replaced[group] = gain < _MAX_CLOUD_GAIN
 
     weak = (parts.count < MIN_CLUSTER_ROWS) | (separation < _MIN_SEPARATION)
     # A cell or two beside a larger component may only have caught the tails on a border.
@@ -80,6 +88,20 @@ def _are_convincing(
     return (np.bincount(home, over_stretched, len(members)) > needed) & (
         np.bincount(home, over_flat, len(members)) > needed_over_flat
     )
+
+
+def _gain_of_one_cloud(cells: Cells, parts: Cells) -> float:
+    """Per row, how much better one Gaussian with correlated columns fits than the round `parts`.
+
+    In many columns, the parts of any such cloud look like Gaussians along the line between two.
+    """
+    n, d, shares = cells.n_rows, cells.n_columns, parts.count / parts.n_rows
+    variance = shares @ parts.spread / d
+    offsets = (cells.mean - shares @ parts.mean) * np.sqrt(cells.count / n)[:, None]
+    # Few rows cannot tell a covariance, so it is widened, and pays for what it fits by chance.
+    within = cells.count @ cells.variance / n + variance * d / n
+    volume = np.linalg.slogdet((offsets.T @ offsets + np.diag(within)) / variance)[1]
+    return float(-shares @ np.log(shares) - volume / 2 - d**2 / (4 * n))
 
 
 def _evidence(
