@@ -140,3 +140,8 @@ def test_many_clusters_with_few_cells_each_gain_none_on_their_borders(seed):
 
 def test_clusters_that_each_of_many_columns_shows_only_faintly():
     assert_found(*around(np.random.default_rng(0).uniform(0, 2, (80, 256)), 12_000))
+
+
+@pytest.mark.parametrize(("k", "n_noise", "n_rows"), [(3, 4, 1000), (10, 1, 3000), (30, 4, 40_000)])
+def test_clusters_in_a_row_along_one_column_beside_noise(k, n_noise, n_rows):
+    assert_found(*around(np.outer(7 * np.arange(k), np.eye(1, 1 + n_noise)), n_rows))

@@ -21,13 +21,14 @@ from dsmeans.clustering.columns import (
     unnamed_columns,
 )
 from dsmeans.clustering.estimate import Grouping, estimate
-from dsmeans.clustering.lazy_rows import Rows
+from dsmeans.clustering.lazy_rows import LazyRows, Rows
 from dsmeans.clustering.lineage import inherit
 from dsmeans.clustering.model import Model
 from dsmeans.clustering.partition import FEW_COLUMNS, compress
+from dsmeans.clustering.probes import Probes, confirm_clusters
 from dsmeans.clustering.reach import fresh_spread
 from dsmeans.clustering.resolution import merge_copies
-from dsmeans.clustering.sampling import one_from_each_stretch
+from dsmeans.clustering.sampling import one_from_each_stretch, pick
 from dsmeans.clustering.scale import Scale
 from dsmeans.clustering.summarizer import Summarizer, default_max_cells, summarize_sample
 from dsmeans.clustering.valleys import MIN_CLUSTER_ROWS
@@ -78,6 +79,7 @@ def fit_cells(
     *,
     columns: Sequence[Column] | None = None,
     parent: Model | None = None,
+    probes: Probes | None = None,
 ) -> Model:
     """The clusters of some cells. Ids go by size, or carry over from `parent`."""
     cells = cells if cells.count.all() else cells.take(cells.count > 0)
@@ -87,12 +89,17 @@ def fit_cells(
     scale = Scale.of(cells, per_column=options.scale)
     cells = compress(cells, options.max_cells(cells.n_columns), scale)
     grouping = estimate(cells, scale, options.criterion, options.max_clusters, options.scale)
-    if grouping.capped:
+    model = _assemble(cells, grouping, columns)
+    if probes is not None:
+        model = confirm_clusters(
+            model, probes, lambda rows: fit_cells(Cells.from_rows(rows), options)
+        )
+    if grouping.capped and model.n_clusters == options.max_clusters:
         message = (
             f"found more than max_clusters={options.max_clusters} clusters, and merged the closest"
         )
         warnings.warn(message, ClusterCapWarning, stacklevel=2)
-    return _assemble(cells, grouping, columns, parent)
+    return model if parent is None else inherit(model, parent)
 
 
 def model_from_labels(
@@ -107,7 +114,8 @@ def model_from_labels(
     held = cells.count > 0
     labels = renumber(np.asarray(labels)[held])
     grouping = Grouping(labels, np.arange(labels.max() + 1), scale, np.zeros(cells.n_columns))
-    return _assemble(cells.take(held), grouping, columns, parent)
+    model = _assemble(cells.take(held), grouping, columns)
+    return model if parent is None else inherit(model, parent)
 
 
 def fit_rows(
@@ -133,7 +141,9 @@ def fit_rows(
     summarizer = Summarizer(d, max_cells=options.max_cells(d), scale=options.scale)
     summarizer.add_checked(rows, weights)
     cells = summarizer.cells()
-    model, labels, _ = take_census(fit_cells(cells, options, columns=columns), rows, weights)
+    probes = Probes.of(rows) if weights is None else None
+    model = fit_cells(cells, options, columns=columns, probes=probes)
+    model, labels, _ = take_census(model, rows, weights)
     return Fit(model, labels, cells)
 
 
@@ -163,12 +173,13 @@ def _fit_sample(
         return None
     picked = one_from_each_stretch(len(rows), size, options.seed)
     cells = summarize_sample(rows, picked, n_cells, options.scale)
-    return None if cells is None else (fit_cells(cells, options, columns=columns), cells)
+    if cells is None:
+        return None
+    probes = Probes.of(LazyRows((size, rows.shape[1]), lambda at: pick(rows, picked[at])))
+    return fit_cells(cells, options, columns=columns, probes=probes), cells
 
 
-def _assemble(
-    cells: Cells, grouping: Grouping, columns: Sequence[Column] | None, parent: Model | None
-) -> Model:
+def _assemble(cells: Cells, grouping: Grouping, columns: Sequence[Column] | None) -> Model:
     scale, kept = grouping.scale, grouping.prototype_of_cell >= 0
     strays, cells = cells.take(~kept), cells.take(kept)
     home = grouping.prototype_of_cell[kept]
@@ -201,4 +212,4 @@ def _assemble(
         # Strays count toward the size of the nearest cluster, but do not move its centre.
         extra = np.bincount(model.claim(strays)[0], strays.count, len(sizes))
         model = replace(model, totals=replace(model.totals, count=model.totals.count + extra))
-    return model if parent is None else inherit(model, parent)
+    return model
