@@ -65,7 +65,7 @@ class Net:
 
     @cached_property
     def _usual(self) -> float | None:
-        """The reach that serves nine rows in ten, if there are hubs. Others may take a wrong one."""
+        """With hubs, the reach that serves nine rows in ten. Others may have taken a wrong one."""
         if len(self.cells) < MIN_CENTERS_FOR_HUBS or self.is_faint:
             return None
         return float(np.sort(self._reach[spread_evenly(self.cells.count, 100)])[90])
