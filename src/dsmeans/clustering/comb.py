@@ -22,8 +22,9 @@ _MIN_TEETH = 3
 # Teeth are this many of their deviations apart. The pieces of a flat density are 3.5.
 _APART = 4.5
 _MOST = 0.75
-# Another column is noise if it keeps this share of its variance between neighbours on the comb.
-_UNRELATED = 0.6
+# A column of noise keeps all its variance between neighbours on the comb, give or take 0.07. This
+# is the most that it may lose, and that several may lose on average times the root of their number.
+_CHANCE_LOSS = 0.3
 # Deviations of a tooth in one unit of the column. This is enough, and mutes the others less.
 _SLACK = 2.0
 # The most uneven columns are the only ones looked at.
@@ -54,8 +55,10 @@ def _is_alone(picked: Cells, j: int) -> bool:
     """Whether no other column goes with column j. One that did would show the clusters too."""
     ordered = picked.mean.take(picked.mean[:, j].argsort(), axis=0)
     steps = ordered[1:] - ordered[:-1]
-    kept = np.einsum("ij,ij->j", steps, steps) / (2 * len(steps))
-    return np.count_nonzero(kept < _UNRELATED * ordered.var(axis=0)) == 1
+    between, whole = np.einsum("ij,ij->j", steps, steps) / (2 * len(steps)), ordered.var(axis=0)
+    losses = 1 - np.divide(between, whole, out=np.ones(len(whole)), where=whole > 0)
+    losses[j] = 0
+    return bool(max(losses.max(), losses.sum() / np.sqrt(len(losses) - 1)) < _CHANCE_LOSS)
 
 
 def _tooth_variance(cells: Cells, j: int, values: np.ndarray) -> float:

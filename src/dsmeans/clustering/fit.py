@@ -30,7 +30,7 @@ from dsmeans.clustering.reach import fresh_spread
 from dsmeans.clustering.resolution import merge_copies
 from dsmeans.clustering.sampling import one_from_each_stretch, pick
 from dsmeans.clustering.scale import Scale
-from dsmeans.clustering.summarizer import Summarizer, default_max_cells, summarize_sample
+from dsmeans.clustering.summarizer import default_max_cells, summarize, summarize_sample
 from dsmeans.clustering.valleys import MIN_CLUSTER_ROWS
 from dsmeans.errors import ClusterCapWarning, InputError
 
@@ -138,9 +138,7 @@ def fit_rows(
     if weights is None and (fit := _fit_by_sample(rows, options, columns)):
         return fit
     check_values(rows, columns)
-    summarizer = Summarizer(d, max_cells=options.max_cells(d), scale=options.scale)
-    summarizer.add_checked(rows, weights)
-    cells = summarizer.cells()
+    cells = summarize(rows, weights, options.max_cells(d), options.scale)
     probes = Probes.of(rows) if weights is None else None
     model = fit_cells(cells, options, columns=columns, probes=probes)
     model, labels, _ = take_census(model, rows, weights)

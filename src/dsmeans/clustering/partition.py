@@ -1,5 +1,7 @@
 """Cutting cells into compact parts, and so making fewer cells of many."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from dsmeans.clustering.cells import Cells, n_labels, plain
@@ -33,7 +35,7 @@ def split(
         cells.mean,
         cells.count if weights is None else weights,
         cells.count,
-        cells.spread,
+        cells.spread if min_rows else cells.count,  # not read
         order,
         runs,
         max(min(int(max_parts), len(cells)), len(runs) - 1),
@@ -51,7 +53,9 @@ def partition(cells: Cells, max_parts: int, scale: Scale, *, min_rows: float = 0
     """
     if not len(cells):
         return np.zeros(0, np.int32)
-    return split(scale.apply(cells), max_parts, weights=rare_weights(cells), min_rows=min_rows)
+    # Variances count only toward `min_rows`, and otherwise need not be copied.
+    scaled = scale.apply(cells) if min_rows else replace(cells, mean=scale.points(cells.mean))
+    return split(scaled, max_parts, weights=rare_weights(cells), min_rows=min_rows)
 
 
 def rare_weights(cells: Cells) -> np.ndarray:

@@ -43,10 +43,7 @@ class Summarizer:
     def __init__(
         self, n_columns: int, *, max_cells: int | None = None, scale: bool | Scale = True
     ) -> None:
-        nothing = Cells.empty(n_columns)
-        self._sketch = _Sketch(
-            nothing, nothing, None, max_cells or default_max_cells(n_columns), scale
-        )
+        self._sketch = _Sketch.empty(n_columns, max_cells or default_max_cells(n_columns), scale)
         self._block_rows = _block_rows(n_columns)
         self._rows = np.empty((0, n_columns))
         self._weights = np.ones(0)
@@ -122,10 +119,20 @@ class Summarizer:
         return vars(self) | {"_rows": self._rows[waiting], "_weights": self._weights[waiting]}
 
 
+def summarize(rows: Rows, weights: np.ndarray | None, max_cells: int, scale: bool) -> Cells:
+    """Checked rows in at most `max_cells` cells."""
+    d = rows.shape[1]
+    if weights is None and len(rows) < _block_rows(d):  # spare them the copy to wait in
+        return _Sketch.empty(d, max_cells, scale).with_rows(rows[:], None).cells()
+    summarizer = Summarizer(d, max_cells=max_cells, scale=scale)
+    summarizer.add_checked(rows, weights)
+    return summarizer.cells()
+
+
 def summarize_sample(rows: Rows, picked: np.ndarray, max_cells: int, scale: bool) -> Cells | None:
     """The rows `picked`, in at most `max_cells` cells. None if a value is not usable."""
-    nothing, n_blocks = Cells.empty(rows.shape[1]), -(-len(picked) // _block_rows(rows.shape[1]))
-    sketch = _Sketch(nothing, nothing, None, max_cells, scale)
+    n_blocks = -(-len(picked) // _block_rows(rows.shape[1]))
+    sketch = _Sketch.empty(rows.shape[1], max_cells, scale)
     for at in (picked[first::n_blocks] for first in range(n_blocks)):
         if not are_usable(block := pick(rows, at)):
             return None
@@ -146,6 +153,11 @@ class _Sketch:
     net: Net | None
     max_cells: int
     scale: bool | Scale
+
+    @classmethod
+    def empty(cls, n_columns: int, max_cells: int, scale: bool | Scale) -> "_Sketch":
+        nothing = Cells.empty(n_columns)
+        return cls(nothing, nothing, None, max_cells, scale)
 
     def with_rows(self, rows: np.ndarray, weights: np.ndarray | None) -> "_Sketch":
         sketch, sample_size = self, _SAMPLE_PER_CELL * self.max_cells
@@ -200,7 +212,7 @@ class _Sketch:
         assert self.net is not None
         _, caught, far = self.net.catch(rows, weights)
         sketch = replace(self, caught=merge_aligned(self.caught, caught))
-        return sketch, rows[far], None if weights is None else weights[far]
+        return sketch, pick(rows, far), None if weights is None else weights[far]
 
     def _all(self) -> Cells:
         return Cells.concatenate([self.caught.take(self.caught.count > 0), self.loose])

@@ -18,7 +18,13 @@ def rescale(values: np.ndarray, origin: np.ndarray, unit: np.ndarray, limit: flo
 
 @kernel
 def clamp(values: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
-    """The values held between each column's bounds."""
+    """The values held between each column's bounds. If they all are, this is no copy."""
+    is_within = True
+    for i in range(len(values)):
+        for j in range(len(low)):
+            is_within &= (low[j] <= values[i, j]) & (values[i, j] <= high[j])
+    if is_within:
+        return values
     clamped = np.empty(values.shape)
     for i in range(len(values)):
         for j in range(len(low)):
