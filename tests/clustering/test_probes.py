@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import adjusted_rand_score
 
+from dsmeans import DSMeans
 from dsmeans.clustering.columns import unnamed_columns
 from dsmeans.clustering.fit import fit_rows
 from dsmeans.clustering.probes import MIN_COLUMNS, Probes
@@ -42,7 +43,7 @@ def test_probes_stay_within_the_horizon(batch_rows):
 @pytest.mark.parametrize(("k", "d", "n"), [(1, 20, 30_000), (3, 100, 10_000), (1, 100, 30_000)])
 def test_clouds_of_correlated_columns_stay_whole(k, d, n):
     rows, truth = clouds(k, d, n)
-    model, labels, _ = fit_rows(rows)
+    model, labels, _, _ = fit_rows(rows)
     assert model.ids.tolist() == list(range(k))
     assert adjusted_rand_score(truth, labels) == 1
     assert (np.diff(model.totals.count) <= 0).all()
@@ -54,3 +55,8 @@ def test_they_stay_whole_in_a_stream():
     for batch in np.split(rows, 100):
         stream.add(batch)
     assert stream.model().n_clusters == 3
+
+
+def test_they_stay_whole_when_a_stream_goes_on_from_a_fit():
+    rows, _ = clouds(3, 100, 10_000)
+    assert DSMeans().fit(rows).partial_fit(rows[:10]).n_clusters_ == 3

@@ -19,9 +19,8 @@ _UNEVEN = -0.36
 _BINS = 512
 # Two teeth need no help: the scale discounts their gap.
 _MIN_TEETH = 3
-# Teeth are this many of their deviations apart. The pieces of a flat density are 3.5.
-_APART = 4.5
-_MOST = 0.75
+# This share of the teeth, by rows, are so many deviations apart. Pieces of a flat density are 3.5.
+_MOST, _APART = 0.75, 4.5
 # A column of noise keeps all its variance between neighbours on the comb, give or take 0.07. This
 # is the most that it may lose, and that several may lose on average times the root of their number.
 _CHANCE_LOSS = 0.3

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from dsmeans.clustering import outliers
+from dsmeans.clustering.assemble import assemble
 from dsmeans.clustering.cells import Cells, renumber
 from dsmeans.clustering.census import take_census
 from dsmeans.clustering.columns import (
@@ -26,7 +26,6 @@ from dsmeans.clustering.lineage import inherit
 from dsmeans.clustering.model import Model
 from dsmeans.clustering.partition import FEW_COLUMNS, compress
 from dsmeans.clustering.probes import Probes, confirm_clusters
-from dsmeans.clustering.reach import fresh_spread
 from dsmeans.clustering.resolution import merge_copies
 from dsmeans.clustering.sampling import one_from_each_stretch, pick
 from dsmeans.clustering.scale import Scale
@@ -67,12 +66,6 @@ class FitOptions:
 _DEFAULTS = FitOptions()
 
 
-class Fit(NamedTuple):
-    model: Model
-    labels: np.ndarray  # equal to model.predict(rows)
-    cells: Cells  # a summary of the rows
-
-
 def fit_cells(
     cells: Cells,
     options: FitOptions = _DEFAULTS,
@@ -81,7 +74,10 @@ def fit_cells(
     parent: Model | None = None,
     probes: Probes | None = None,
 ) -> Model:
-    """The clusters of some cells. Ids go by size, or carry over from `parent`."""
+    """The clusters of some cells. Ids go by size, or carry over from `parent`.
+
+    `probes` are of the same rows, and correct what cells get wrong in many columns.
+    """
     cells = cells if cells.count.all() else cells.take(cells.count > 0)
     if not len(cells):
         raise InputError("there are no rows to cluster")
@@ -89,8 +85,8 @@ def fit_cells(
     scale = Scale.of(cells, per_column=options.scale)
     cells = compress(cells, options.max_cells(cells.n_columns), scale)
     grouping = estimate(cells, scale, options.criterion, options.max_clusters, options.scale)
-    model = _assemble(cells, grouping, columns)
-    if probes is not None:
+    model = assemble(cells, grouping, columns)
+    if probes is not None and options.criterion == "valley":
         model = confirm_clusters(
             model, probes, lambda rows: fit_cells(Cells.from_rows(rows), options)
         )
@@ -114,8 +110,15 @@ def model_from_labels(
     held = cells.count > 0
     labels = renumber(np.asarray(labels)[held])
     grouping = Grouping(labels, np.arange(labels.max() + 1), scale, np.zeros(cells.n_columns))
-    model = _assemble(cells.take(held), grouping, columns)
+    model = assemble(cells.take(held), grouping, columns)
     return model if parent is None else inherit(model, parent)
+
+
+class Fit(NamedTuple):
+    model: Model
+    labels: np.ndarray  # equal to model.predict(rows)
+    cells: Cells  # a summary of the rows
+    probes: np.ndarray | None  # the rows that it took to check the clusters, if any
 
 
 def fit_rows(
@@ -139,10 +142,10 @@ def fit_rows(
         return fit
     check_values(rows, columns)
     cells = summarize(rows, weights, options.max_cells(d), options.scale)
-    probes = Probes.of(rows) if weights is None else None
+    probes = Probes.of(rows if weights is None else rows[:0])
     model = fit_cells(cells, options, columns=columns, probes=probes)
     model, labels, _ = take_census(model, rows, weights)
-    return Fit(model, labels, cells)
+    return Fit(model, labels, cells, probes.held())
 
 
 def _fit_by_sample(rows: Rows, options: FitOptions, columns: Sequence[Column]) -> Fit | None:
@@ -157,16 +160,16 @@ def _fit_by_sample(rows: Rows, options: FitOptions, columns: Sequence[Column]) -
         found = _fit_sample(rows, size, most, options, columns)
     if not found:
         return None
-    model, cells = found
+    model, cells, probes = found
     model, labels, far = take_census(model, rows, None)
     if len(far) >= MIN_CLUSTER_ROWS or not are_usable(rows[far]):
         return None
-    return Fit(model, labels, replace(cells, count=cells.count * (n / size)))
+    return Fit(model, labels, replace(cells, count=cells.count * (n / size)), probes)
 
 
 def _fit_sample(
     rows: Rows, size: int, n_cells: int, options: FitOptions, columns: Sequence[Column]
-) -> tuple[Model, Cells] | None:
+) -> tuple[Model, Cells, np.ndarray | None] | None:
     if len(rows) < 1.5 * size:
         return None
     picked = one_from_each_stretch(len(rows), size, options.seed)
@@ -174,40 +177,4 @@ def _fit_sample(
     if cells is None:
         return None
     probes = Probes.of(LazyRows((size, rows.shape[1]), lambda at: pick(rows, picked[at])))
-    return fit_cells(cells, options, columns=columns, probes=probes), cells
-
-
-def _assemble(cells: Cells, grouping: Grouping, columns: Sequence[Column] | None) -> Model:
-    scale, kept = grouping.scale, grouping.prototype_of_cell >= 0
-    strays, cells = cells.take(~kept), cells.take(kept)
-    home = grouping.prototype_of_cell[kept]
-    prototypes = cells.merge(home)
-
-    # The largest cluster gets id 0, and prototypes go in the order of their ids.
-    sizes = np.bincount(grouping.cluster_of_prototype, prototypes.count)
-    lead = prototypes.merge(grouping.cluster_of_prototype).mean.sum(axis=1)  # to break ties
-    ids = np.argsort(np.lexsort((lead, -sizes)))[grouping.cluster_of_prototype]
-    order = np.argsort(ids, kind="stable")
-    prototypes, ids, home = prototypes.take(order), ids[order], np.argsort(order)[home]
-
-    scaled, scaled_prototypes = scale.apply(cells), scale.apply(prototypes)
-    units = fresh_spread(scaled_prototypes)
-    seen = np.maximum(scaled_prototypes.spread, units * (1 - 2 / (prototypes.count + 2)))
-    floor = (grouping.blur / scale.spread**2).sum() + 1e-12
-    offsets = replace(scaled, mean=scaled.mean - scaled_prototypes.mean[home])
-    model = Model(
-        columns=unnamed_columns(cells.n_columns) if columns is None else tuple(columns),
-        scale=scale,
-        ids=np.arange(len(sizes)),
-        totals=prototypes.merge(ids),
-        prototypes=prototypes,
-        prototype_ids=ids,
-        units=units + floor,
-        knots=outliers.calibrate(offsets, (seen + floor)[home]),
-        next_id=len(sizes),
-    )
-    if len(strays):
-        # Strays count toward the size of the nearest cluster, but do not move its centre.
-        extra = np.bincount(model.claim(strays)[0], strays.count, len(sizes))
-        model = replace(model, totals=replace(model.totals, count=model.totals.count + extra))
-    return model
+    return fit_cells(cells, options, columns=columns, probes=probes), cells, probes.held()

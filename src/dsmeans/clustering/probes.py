@@ -63,6 +63,10 @@ class Probes:
         if self._unread is not None:
             self.add(self._unread)
             self._unread = None
+        return self.held()
+
+    def held(self) -> np.ndarray | None:
+        """The probes that have been read, if they are enough to judge by."""
         n = int(min(self._n_held, self._horizon / self._step))
         return np.concatenate(self._parts)[-n:] if n >= _MIN_PROBES else None
 

@@ -91,9 +91,11 @@ class Stream:
         self._stale = True
         return True
 
-    def resume(self, cells: Cells, model: Model) -> None:
+    def resume(self, cells: Cells, model: Model, probes: np.ndarray | None = None) -> None:
         """Go on from a finished fit, whose rows count as one chunk."""
         self._open.add_cells(cells)
+        if probes is not None:
+            self._probes.add(probes)
         self._open_rows = self._chunk_size or 0
         self._model, self._stale = model, False
 

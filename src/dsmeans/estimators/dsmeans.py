@@ -98,7 +98,7 @@ class DSMeans(ClusterMixin, TransformerMixin, BaseEstimator):
         stream = self._new_stream(features)
         weights = row_counts(sample_weight, len(rows))
         found = fit_rows(rows, stream.options, weights=weights, columns=features.columns)
-        stream.resume(found.cells, found.model)
+        stream.resume(found.cells, found.model, found.probes)
         self._begin(features, stream)
         self.labels_ = found.labels
         return self

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from dsmeans.kernels.jit import inner, leaf
+from dsmeans.kernels.jit import kernel, leaf
 from dsmeans.kernels.lanes import DOUBLES, add_squared_difference, load, load_one, splat, store
 
 # Points that are measured at once: four sums hide the latency of each.
 STRIDE = 4 * DOUBLES
 
 
-@inner
+@kernel
 def by_column(points: np.ndarray) -> np.ndarray:
     """The transpose, with zeros up to a whole STRIDE."""
     n, d = points.shape

@@ -53,12 +53,7 @@ def kernel(function: Function) -> Function:
 
 
 def inner(function: Function) -> Function:
-    """Compile a function that only kernels call. Calling it from Python would crash."""
-    return njit(no_cpython_wrapper=True, **_OPTIONS)(function)
-
-
-def routine(function: Function) -> Function:
-    """Like `inner`, for one that allocates nothing and so needs no reference counts."""
+    """Compile a function that only kernels call, and that allocates nothing."""
     return njit(no_cpython_wrapper=True, _nrt=False, **_OPTIONS)(function)
 
 
@@ -68,5 +63,5 @@ def step(function: Function) -> Function:
 
 
 def leaf(function: Function) -> Function:
-    """Like `routine`, for a small loop that is copied into its callers."""
+    """Like `inner`, for a small loop that is copied into its callers."""
     return njit(no_cpython_wrapper=True, forceinline=True, _nrt=False, **_OPTIONS)(function)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dsmeans.kernels.histogram import BINS, add_box, deepest, deviance, finish, make_series
-from dsmeans.kernels.jit import indices, leaf, routine
+from dsmeans.kernels.jit import indices, inner, leaf
 from dsmeans.kernels.lanes import DOUBLES
 from dsmeans.kernels.vectors import assign, blend, dot, mean_of, multiply, squared_distance
 
@@ -47,7 +47,7 @@ def make_space(
     return Space(count, mean, variance, variance @ np.ones(d), *room)
 
 
-@routine
+@inner
 def find_valley(space: Space, n_a: int, n: int) -> tuple[float, float, float]:
     """Test members[:n_a] against members[n_a:n].
 

@@ -64,7 +64,7 @@ def test_distance_calls_are_comparable_with_central_kmeans():
     assert mean("distance_calls", paper(SMALL, start_k=80)) <= COMPARABLE_WORK * central
 
 
-def test_five_times_the_sites_take_at_most_half_as_many_rounds_again():
+def test_time_grows_slowly_though_it_is_not_flat_as_claimed():
     # On clear groups, since with 20 the slowest site of a single run varies by several rounds.
     clear = replace(ONE_CHUNK, groups=2, rows_per_chunk=30)
     few, many = (paper(replace(clear, sites=n), start_k=8) for n in (100, 500))

@@ -93,7 +93,7 @@ class DistributedKMeans:
         return Means(counts, sums, bool(change > self._options.delta))
 
     def _sum_by_label(self, values: np.ndarray) -> np.ndarray:
-        """Flat (m, d) values summed to (k, d). `Cells.merge` costs several times as much."""
+        """Flat (m, d) values summed to (k, d)."""
         return np.bincount(self._places, values, self.centroids.size).reshape(self.centroids.shape)
 
 

@@ -164,9 +164,10 @@ def _steady(figure: str, subject: str, curve: Curve) -> Claim:
 
 
 def _slow_growth(figure: str, subject: str, curve: Curve) -> Claim:
-    claim = f"{subject} grows by at most {SLOW_GROWTH - 1:.0%} with five times the sites"
-    measured = f"rounds {_ends(curve, '.1f')} sites: {_growth(curve) - 1:+.0%}"
-    return Claim(figure, claim, measured, _growth(curve) <= SLOW_GROWTH)
+    claim = f"{subject} grows by at most {SLOW_GROWTH - 1:.0%} with up to five times the sites"
+    most = max(curve.mean) / curve.mean[0]
+    measured = f"rounds {_ends(curve, '.1f')} sites: up to {most - 1:+.0%}"
+    return Claim(figure, claim, measured, most <= SLOW_GROWTH)
 
 
 def _growth(curve: Curve) -> float:
