@@ -9,7 +9,7 @@ from joblib import Parallel, delayed
 from printout import parse_options, print_table
 
 from dsmeans import simulate
-from dsmeans.protocol.paper.messages import MESSAGE, Offer, Receipt
+from dsmeans.protocol.paper import messages as wire
 from dsmeans.simulation.generator import generate
 from dsmeans.simulation.run import run
 from dsmeans.simulation.settings import Partition, Settings
@@ -83,7 +83,7 @@ def one_epoch(n_sites):
     sent = Counter()
 
     def tap(sender, receiver, data):
-        is_averaging = isinstance(MESSAGE.decode(data), Offer | Receipt)
+        is_averaging = isinstance(wire.MESSAGE.decode(data), wire.Offer | wire.Receipt)
         sent.update({"messages": is_averaging, "averaging" if is_averaging else "rest": len(data)})
 
     settings = Settings(sites=n_sites, epochs=1, min_rows=1)

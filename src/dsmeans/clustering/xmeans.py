@@ -48,24 +48,21 @@ def xmeans(
         if few and search.k <= _HIDDEN and most >= _FIRST_PARTS and len(cells) > 3 * parts:
             search.merge_back(split(cells, len(cells) // 2))
     else:
-        search.merge_back(
-            split(cells, _doubled(n_labels(start)), start=start, iterations=_ITERATIONS)
-        )
-    for _ in range(_MAX_ROUNDS):
-        k = search.k
-        if not search.merge_back(
-            split(cells, _doubled(k), start=search.best.labels, iterations=_ITERATIONS)
-        ):
-            break
-        if search.k == k:
-            break
+        search.split_and_merge_back(start)
+    if start is None or not _is_same_partition(start, search.best.labels):
+        for _ in range(_MAX_ROUNDS):
+            k = search.k
+            if not search.split_and_merge_back(search.best.labels) or search.k == k:
+                break
     while search.try_one_fewer():
         pass
     return search.best
 
 
-def _doubled(k: int) -> int:
-    return 2 * k + 2
+def _is_same_partition(a: np.ndarray, b: np.ndarray) -> bool:
+    renamed = np.zeros(n_labels(a), b.dtype)
+    renamed[a] = b
+    return len(renamed) == n_labels(b) and renamed[a].tobytes() == b.tobytes()
 
 
 class _Search:
@@ -93,6 +90,11 @@ class _Search:
         if isclose(scores[k - 1], self._score, rel_tol=1e-12):
             return False  # the merges only undid the splits
         return self._try(groups.merge(renumber(tree.cut(k))).mean)
+
+    def split_and_merge_back(self, labels: np.ndarray) -> bool:
+        """`merge_back` from a clustering that is cut into about twice as many parts."""
+        parts = 2 * n_labels(labels) + 2
+        return self.merge_back(split(self._cells, parts, start=labels, iterations=_ITERATIONS))
 
     def try_one_fewer(self) -> bool:
         """Try a merge that nearly pays, or drop a runt that lives off its neighbours' tails."""
