@@ -49,6 +49,11 @@ def test_clouds_of_correlated_columns_stay_whole(k, d, n):
     assert (np.diff(model.totals.count) <= 0).all()
 
 
+def test_they_stay_whole_without_probes_as_when_rows_have_weights():
+    rows, _ = clouds(3, 100, 20_000)
+    assert fit_rows(rows, weights=1 + np.arange(len(rows)) % 2).model.n_clusters == 3
+
+
 def test_they_stay_whole_in_a_stream():
     rows, _ = clouds(3, 100, 10_000)
     stream = Stream(unnamed_columns(100))

@@ -29,7 +29,12 @@ from dsmeans.clustering.probes import Probes, confirm_clusters
 from dsmeans.clustering.resolution import merge_copies
 from dsmeans.clustering.sampling import one_from_each_stretch, pick
 from dsmeans.clustering.scale import Scale
-from dsmeans.clustering.summarizer import default_max_cells, summarize, summarize_sample
+from dsmeans.clustering.summarizer import (
+    default_max_cells,
+    summarize,
+    summarize_in_layers,
+    summarize_sample,
+)
 from dsmeans.clustering.valleys import MIN_CLUSTER_ROWS
 from dsmeans.errors import ClusterCapWarning, InputError
 
@@ -141,7 +146,8 @@ def fit_rows(
     if weights is None and (fit := _fit_by_sample(rows, options, columns)):
         return fit
     check_values(rows, columns)
-    cells = summarize(rows, weights, options.max_cells(d), options.scale)
+    summary = summarize if weights is None else summarize_in_layers
+    cells = summary(rows, weights, options.max_cells(d), options.scale)
     probes = Probes.of(rows if weights is None else rows[:0])
     model = fit_cells(cells, options, columns=columns, probes=probes)
     model, labels, _ = take_census(model, rows, weights)

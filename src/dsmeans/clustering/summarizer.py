@@ -11,9 +11,10 @@ import numpy as np
 
 from dsmeans.clustering.cells import Cells
 from dsmeans.clustering.columns import MAX_VALUE, are_usable, as_rows, as_weights, check_values
-from dsmeans.clustering.lazy_rows import Rows
+from dsmeans.clustering.lazy_rows import LazyRows, Rows
 from dsmeans.clustering.net import Net
 from dsmeans.clustering.partition import FEW_COLUMNS, compress, partition
+from dsmeans.clustering.probes import MIN_COLUMNS
 from dsmeans.clustering.router import merge_aligned
 from dsmeans.clustering.sampling import one_from_each_stretch, pick
 from dsmeans.clustering.scale import Scale
@@ -27,6 +28,7 @@ _SAMPLE_PER_CELL = 4
 _MAX_ROUNDS = 4
 # Where structure is faint, a centre of few rows is mostly noise. So one cell in this many is made.
 _FAINT_SHARE = 4
+_MAX_LAYERS = 3
 
 
 def default_max_cells(n_columns: int) -> int:
@@ -127,6 +129,26 @@ def summarize(rows: Rows, weights: np.ndarray | None, max_cells: int, scale: boo
     summarizer = Summarizer(d, max_cells=max_cells, scale=scale)
     summarizer.add_checked(rows, weights)
     return summarizer.cells()
+
+
+def summarize_in_layers(
+    rows: Rows, weights: np.ndarray | None, max_cells: int, scale: bool
+) -> Cells:
+    """`summarize`, for a fit that will have no probes. It may give a few times `max_cells`.
+
+    In many columns, the borders between the cells of one summary can pass for valleys. So a few
+    are made, each of other rows, and the cells of one cover the borders of the others.
+    """
+    n_layers = min(_MAX_LAYERS, (len(rows) - 1) // (_SAMPLE_PER_CELL * max_cells))
+    if rows.shape[1] < MIN_COLUMNS or n_layers < 2:
+        return summarize(rows, weights, max_cells, scale)
+
+    def layer(first: int) -> Cells:
+        at = np.arange(first, len(rows), n_layers)
+        some = LazyRows((len(at), rows.shape[1]), lambda block: pick(rows, at[block]))
+        return summarize(some, None if weights is None else weights[at], max_cells, scale)
+
+    return Cells.concatenate(map(layer, range(n_layers)))
 
 
 def summarize_sample(rows: Rows, picked: np.ndarray, max_cells: int, scale: bool) -> Cells | None:
