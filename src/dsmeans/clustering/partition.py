@@ -35,7 +35,7 @@ def split(
         cells.mean,
         cells.count if weights is None else weights,
         cells.count,
-        cells.spread if min_rows else cells.count,  # not read
+        cells.spread if min_rows else cells.count,  # only a floor needs the spreads
         order,
         runs,
         max(min(int(max_parts), len(cells)), len(runs) - 1),

@@ -41,7 +41,7 @@ class Targets(NamedTuple):
     factor: np.ndarray  # (p,): a row is scaled to (row - origin) * factor
     centers: np.ndarray  # (k, p) float32, scaled
     by_norms: bool  # or by summing squared differences
-    bases: np.ndarray  # (k,) float32, where those sums start: by norms, at |c|² or more
+    bases: np.ndarray  # (k,) float32, where those sums start: at |c|² by norms, and otherwise at 0
     spans: np.ndarray  # run r looks among centers[spans[r] : spans[r + 1]]
 
 
