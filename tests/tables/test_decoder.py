@@ -47,7 +47,9 @@ def test_small_bodies(body, rows, skipped):
     assert (batch.rows.tolist(), batch.rows.shape[1], batch.n_skipped) == (rows, 2, skipped)
 
 
-@pytest.mark.parametrize("body", [b"1,2,3", BODIES["arrow stream"][:99], gzip.compress(b"1,2")])
+@pytest.mark.parametrize(
+    "body", [b"1,2,3", BODIES["arrow stream"][:99], gzip.compress(b"1,2", mtime=0)]
+)
 def test_bad_bodies(body):
     with pytest.raises(InputError):
         Decoder(["a", "b"]).decode(body)
