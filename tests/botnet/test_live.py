@@ -8,7 +8,9 @@ from msgspec.structs import replace
 from dsmeans.botnet.archive import Archive, read_files
 from dsmeans.botnet.flows import LogOptions
 from dsmeans.botnet.live import CHARTER, FlowParser, Watch, node_options
+from dsmeans.botnet.matching import Shared
 from dsmeans.botnet.traffic import Scope
+from dsmeans.clustering.cells import Cells
 from dsmeans.errors import InputError
 from dsmeans.node.consortium import Charter
 from dsmeans.node.local import LocalConsortium
@@ -105,3 +107,9 @@ def test_a_node_flags_its_quiet_bot_by_what_another_node_released(tmp_path):
             return quiet, await asyncio.to_thread(flagged, "infected")
 
     assert asyncio.run(run()) == ([(host(30), 1)], [(bot, 0) for bot in BOTS])
+
+
+def test_a_digest_that_arrives_between_two_reads_shows_no_marks_without_its_cells():
+    reads = iter([Cells.empty(1), Cells.from_rows([[1.0]])])
+    release = Shared.of("here", ["here", "there"], None, lambda **_: next(reads)).releases["there"]
+    assert (len(release.cells), len(release.marked)) == (1, 0)

@@ -36,8 +36,10 @@ class Shared:
         cls, site: str, roster: Iterable[str], model: Model | None, window: Callable[..., Cells]
     ) -> "Shared":
         """`window` is the site's `window_cells`."""
-        others = (name for name in roster if name != site)
-        return cls(model, {n: Release(window(site=n), window(site=n, marked=True)) for n in others})
+        # On a node a digest may arrive between two reads. Marked cells without the others would
+        # overstate the evidence, so they are read first.
+        marked = {name: window(site=name, marked=True) for name in roster if name != site}
+        return cls(model, {name: Release(window(site=name), marked[name]) for name in marked})
 
     def sites_like(self, planes: Planes, channel: int, *, marked: bool = False) -> int:
         """How many other sites released a channel like this one."""
