@@ -7,7 +7,7 @@ squared distance between their means, and a cluster that stands apart is not.
 import numpy as np
 
 from dsmeans.clustering.cells import Cells, renumber
-from dsmeans.kernels.links import link_neighbours
+from dsmeans.kernels.links import nearest_others
 
 # More cells than this show a shape of their own.
 MAX_BRIDGE_CELLS = 2
@@ -21,7 +21,7 @@ def dissolve_bridges(cells: Cells, labels: np.ndarray) -> np.ndarray:
     if len(is_few) < 3 or not is_few.any():
         return labels
     clusters = cells.merge(labels)
-    neighbour, squared = (found[:, 0] for found in link_neighbours(clusters.mean, 1))
+    neighbour, squared = nearest_others(clusters.mean)
     is_wide = clusters.spread - clusters.spread[neighbour] > _MIN_EXCESS * squared
     is_bridge = is_few & is_wide & ~is_few[neighbour]
     return renumber(np.where(is_bridge, neighbour, np.arange(len(clusters)))[labels])

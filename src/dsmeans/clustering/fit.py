@@ -21,13 +21,13 @@ from dsmeans.clustering.columns import (
     unnamed_columns,
 )
 from dsmeans.clustering.estimate import Grouping, estimate
-from dsmeans.clustering.lazy_rows import LazyRows, Rows
+from dsmeans.clustering.lazy_rows import Rows
 from dsmeans.clustering.lineage import inherit
 from dsmeans.clustering.model import Model
 from dsmeans.clustering.partition import FEW_COLUMNS, compress
 from dsmeans.clustering.probes import Probes, confirm_clusters
 from dsmeans.clustering.resolution import merge_copies
-from dsmeans.clustering.sampling import one_from_each_stretch, pick
+from dsmeans.clustering.sampling import one_from_each_stretch, pick_lazily
 from dsmeans.clustering.scale import Scale
 from dsmeans.clustering.summarizer import (
     default_max_cells,
@@ -182,5 +182,5 @@ def _fit_sample(
     cells = summarize_sample(rows, picked, n_cells, options.scale)
     if cells is None:
         return None
-    probes = Probes.of(LazyRows((size, rows.shape[1]), lambda at: pick(rows, picked[at])))
+    probes = Probes.of(pick_lazily(rows, picked))
     return fit_cells(cells, options, columns=columns, probes=probes), cells, probes.held()

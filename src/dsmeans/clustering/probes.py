@@ -14,7 +14,7 @@ from dsmeans.clustering.cells import renumber
 from dsmeans.clustering.lazy_rows import Rows
 from dsmeans.clustering.model import Model
 from dsmeans.clustering.reach import median
-from dsmeans.kernels.links import link_neighbours
+from dsmeans.kernels.links import nearest_others
 
 # In fewer columns there are cells enough to trace a cloud.
 MIN_COLUMNS = 32
@@ -83,7 +83,7 @@ def confirm_clusters(model: Model, probes: Probes, fit: Callable[[np.ndarray], M
     if model.n_clusters < 3 or not probes.is_needed:
         return model
     clusters = model.scale.apply(model.totals)
-    is_near = link_neighbours(clusters.mean, 1)[1][:, 0] < clusters.spread
+    is_near = nearest_others(clusters.mean)[1] < clusters.spread
     if not is_near.any() or (rows := probes.rows()) is None:
         return model
     labels = model.prototype_clusters[model.router.nearest(rows)[0]]

@@ -11,7 +11,7 @@ from dsmeans.clustering.bridges import MAX_BRIDGE_CELLS
 from dsmeans.clustering.cells import Cells, renumber
 from dsmeans.clustering.partition import FEW_COLUMNS
 from dsmeans.clustering.valleys import MIN_CLUSTER_ROWS
-from dsmeans.kernels.links import link_neighbours
+from dsmeans.kernels.links import nearest_others
 
 # Evidence is in nats. Each component has a vote of at most this weight on whether the data is
 # round, so that one clear cluster cannot speak for the rest.
@@ -44,7 +44,7 @@ def split_round_groups(cells: Cells, groups: np.ndarray, components: np.ndarray)
     if k < 2 or not deviation > 0:
         return groups
 
-    neighbour, squared = (found[:, 0] for found in link_neighbours(parts.mean, 1))
+    neighbour, squared = nearest_others(parts.mean)
     separation = np.sqrt(squared) / deviation
     size = np.log(parts.spread / (d * deviation**2) + 1e-300)
     alike = np.abs(size) < np.log(_ALIKE) + 3 * np.sqrt(2 / (parts.count * d))

@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from dsmeans.clustering.lazy_rows import Rows
+from dsmeans.clustering.lazy_rows import LazyRows, Rows
 
 
 def one_from_each_stretch(n: int, size: int, seed: int = 0) -> np.ndarray:
@@ -23,6 +23,11 @@ def pick(rows: Rows, at: np.ndarray) -> np.ndarray:
     """rows[at]. `take` is much the faster, but it first copies rows that are not in C order."""
     is_dense = isinstance(rows, np.ndarray) and rows.flags.c_contiguous
     return rows[:].take(at, axis=0) if is_dense else rows[at]
+
+
+def pick_lazily(rows: Rows, at: np.ndarray) -> LazyRows:
+    """`pick`, a block at a time."""
+    return LazyRows((len(at), rows.shape[1]), lambda block: pick(rows, at[block]))
 
 
 @lru_cache(maxsize=4)

@@ -10,7 +10,7 @@ from dsmeans.clustering.partition import split
 from dsmeans.clustering.scale import Scale
 from dsmeans.clustering.search import Flat
 from dsmeans.kernels.labels import sort_by_label
-from dsmeans.kernels.links import link_neighbours
+from dsmeans.kernels.links import nearest_others
 from dsmeans.kernels.nearest import confirm, search
 
 _CENTERS_PER_HUB = 20
@@ -78,13 +78,13 @@ class ByGuess(Flat):
         by_hubs = k >= MIN_CENTERS_FOR_HUBS and k * d >= _MIN_PRODUCTS_FOR_HUBS
         if widest < 3 and not by_hubs:
             return None
-        safe = 0.249 * link_neighbours(points, 1)[1][:, 0]
+        safe = 0.249 * nearest_others(points)[1]
         roomy = safe > self._spreads * (1 + 2 / np.sqrt(d))
         telling, width = np.append(0, points.var(axis=0).cumsum()), 3
         while width <= widest:
             first = int((telling[width:] - telling[:-width]).argmax())
             columns = slice(first, first + width)
-            gaps = link_neighbours(points[:, columns].copy(), 1)[1][:, 0]
+            gaps = nearest_others(points[:, columns].copy())[1]
             if self._shares @ (roomy & (gaps > _GUESS_GAP**2 * self._spreads / d)) >= _GOOD_GUESSES:
                 return Flat(self._centers, self._scale, np.inf, columns=columns), safe
             width += 1 + width // 4

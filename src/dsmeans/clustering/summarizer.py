@@ -11,12 +11,12 @@ import numpy as np
 
 from dsmeans.clustering.cells import Cells
 from dsmeans.clustering.columns import MAX_VALUE, are_usable, as_rows, as_weights, check_values
-from dsmeans.clustering.lazy_rows import LazyRows, Rows
+from dsmeans.clustering.lazy_rows import Rows
 from dsmeans.clustering.net import Net
 from dsmeans.clustering.partition import FEW_COLUMNS, compress, partition
 from dsmeans.clustering.probes import MIN_COLUMNS
 from dsmeans.clustering.router import merge_aligned
-from dsmeans.clustering.sampling import one_from_each_stretch, pick
+from dsmeans.clustering.sampling import one_from_each_stretch, pick, pick_lazily
 from dsmeans.clustering.scale import Scale
 from dsmeans.kernels.intake import append
 
@@ -145,7 +145,7 @@ def summarize_in_layers(
 
     def layer(first: int) -> Cells:
         at = np.arange(first, len(rows), n_layers)
-        some = LazyRows((len(at), rows.shape[1]), lambda block: pick(rows, at[block]))
+        some = pick_lazily(rows, at)
         return summarize(some, None if weights is None else weights[at], max_cells, scale)
 
     return Cells.concatenate(map(layer, range(n_layers)))

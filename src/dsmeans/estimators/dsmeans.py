@@ -109,16 +109,17 @@ class DSMeans(ClusterMixin, TransformerMixin, BaseEstimator):
         The model is fitted again only when it is next read.
         """
         stream = self._stream
-        if stream is None or sample_weight is not None or not stream.add_few(X):
-            if is_blank(X):
-                return self
-            if stream is None:
-                features, rows = Features.learn(X, type(self).__name__)
-                stream = self._new_stream(features)
-                stream.add(rows, sample_weight)
-                self._begin(features, stream)
-            else:
-                stream.add(self._features.rows(X), sample_weight)
+        if stream is not None and sample_weight is None and stream.add_few(X):
+            pass
+        elif is_blank(X):
+            return self
+        elif stream is None:
+            features, rows = Features.learn(X, type(self).__name__)
+            stream = self._new_stream(features)
+            stream.add(rows, sample_weight)
+            self._begin(features, stream)
+        else:
+            stream.add(self._features.rows(X), sample_weight)
         self.__dict__.pop("labels_", None)
         return self
 

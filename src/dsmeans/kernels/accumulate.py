@@ -25,7 +25,7 @@ FIRST, SECOND = 1, 2
 
 def make_sums(k: int, d: int) -> np.ndarray:
     """Zeros for k labels, in whole vectors that do not straddle cache lines."""
-    width = d + -d % DOUBLES
+    width = padded(d)
     room = np.zeros(k * 3 * width + DOUBLES)
     start = -(room.__array_interface__["data"][0] // room.itemsize) % DOUBLES
     return room[start : start + k * 3 * width].reshape(k, 3 * width)

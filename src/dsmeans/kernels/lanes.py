@@ -152,24 +152,17 @@ def splat(_: Any, value: Any) -> Any:
     return Vector(value)(value), emit
 
 
-@intrinsic
-def minus(_: Any, a: Any, b: Any) -> Any:
-    return a(a, a), lambda context, builder, signature, args: builder.fsub(*args)
+def _lanewise(instruction: str) -> Any:
+    @intrinsic
+    def operation(_: Any, a: Any, b: Any) -> Any:
+        return a(a, a), lambda context, builder, signature, args: getattr(builder, instruction)(
+            *args
+        )
+
+    return operation
 
 
-@intrinsic
-def plus(_: Any, a: Any, b: Any) -> Any:
-    return a(a, a), lambda context, builder, signature, args: builder.fadd(*args)
-
-
-@intrinsic
-def divide(_: Any, a: Any, b: Any) -> Any:
-    return a(a, a), lambda context, builder, signature, args: builder.fdiv(*args)
-
-
-@intrinsic
-def times(_: Any, a: Any, b: Any) -> Any:
-    return a(a, a), lambda context, builder, signature, args: builder.fmul(*args)
+plus, minus, times, divide = map(_lanewise, ("fadd", "fsub", "fmul", "fdiv"))
 
 
 @intrinsic

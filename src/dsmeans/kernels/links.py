@@ -44,3 +44,9 @@ def link_neighbours(points: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]
                     distance[a, at] = np.inf
                     break
     return index, distance
+
+
+def nearest_others(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each point's nearest other one, and its squared distance: (n,) each."""
+    index, distance = link_neighbours(points, 1)
+    return index[:, 0], distance[:, 0]

@@ -10,8 +10,7 @@ import numpy as np
 
 from dsmeans.kernels.histogram import BINS, add_box, deepest, deviance, finish, make_series
 from dsmeans.kernels.jit import indices, inner, leaf
-from dsmeans.kernels.lanes import DOUBLES
-from dsmeans.kernels.vectors import assign, blend, dot, mean_of, multiply, squared_distance
+from dsmeans.kernels.vectors import assign, blend, dot, mean_of, multiply, padded, squared_distance
 
 # Depth is judged over windows of this share of the distance between the two means.
 _WINDOW = 0.3
@@ -41,7 +40,7 @@ def make_space(
 ) -> Space:
     """`blur` is a variance for each column, within which values are not told apart."""
     m, d = mean.shape
-    vectors = np.zeros((_VECTORS, d + -d % DOUBLES))
+    vectors = np.zeros((_VECTORS, padded(d)))
     vectors[_BLUR, :d] = blur
     room = np.zeros(m, np.uint32), np.zeros(m), np.zeros(m), vectors, make_series()
     return Space(count, mean, variance, variance @ np.ones(d), *room)

@@ -5,6 +5,7 @@ enter. A matrix that is written to must be `padded`.
 """
 
 import numpy as np
+from numba.extending import register_jitable
 
 from dsmeans.kernels.jit import leaf
 from dsmeans.kernels.lanes import (
@@ -22,9 +23,9 @@ from dsmeans.kernels.lanes import (
 _BATCH = 16
 
 
-@leaf
+@register_jitable
 def padded(n: int) -> int:
-    """The length that holds n values in whole vectors."""
+    """The length that holds n values in whole vectors. Python may call this too."""
     return n + -n % DOUBLES
 
 

@@ -5,6 +5,7 @@ import numpy as np
 from dsmeans.kernels.columnar import by_column, measure
 from dsmeans.kernels.jit import kernel, leaf
 from dsmeans.kernels.lanes import DOUBLES, divide, keep_less, lane, load, plus, splat
+from dsmeans.kernels.vectors import padded
 
 
 @kernel
@@ -61,7 +62,7 @@ def ward(points: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarra
 def _cheapest(squares: np.ndarray, lightness: np.ndarray, a: int, n: int) -> tuple[int, float]:
     """Of the first n groups, the one that is cheapest to merge with a, and the cost."""
     squares[a] = np.inf
-    for place in range(n, n + -n % DOUBLES):
+    for place in range(n, padded(n)):
         squares[place] = np.inf
     best, first = splat(np.inf), splat(0.0)
     for start in range(0, n, DOUBLES):
