@@ -4,7 +4,7 @@ import numpy as np
 
 from dsmeans.clustering.cells import Cells
 from dsmeans.clustering.fit import model_from_labels
-from dsmeans.clustering.scale import Scale
+from dsmeans.clustering.frame.scale import Scale
 
 
 def model_of(means, counts=100.0, variance=1.0, **more):

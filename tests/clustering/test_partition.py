@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from dsmeans.clustering.cells import Cells
+from dsmeans.clustering.frame.scale import Scale
 from dsmeans.clustering.partition import compress, partition
-from dsmeans.clustering.scale import Scale
 from tests.clustering.making import assert_holds
 from tests.estimators.blobs import blobs
 

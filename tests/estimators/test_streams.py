@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from dsmeans import DSMeans
-from dsmeans.clustering.events import Event
+from dsmeans.clustering.model.events import Event
 from tests.estimators.blobs import CENTERS, blobs, same_partition, stream
 
 

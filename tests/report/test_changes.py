@@ -1,4 +1,4 @@
-from dsmeans.clustering.events import Event
+from dsmeans.clustering.model.events import Event
 from dsmeans.report.changes import Moment, changes_of
 from dsmeans.report.colors import color
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from dsmeans.clustering.scores import information
+from dsmeans.clustering.find_k.scores import information
 from dsmeans.report.clusters import clusters_of
 from dsmeans.report.fitted import model_page
 from dsmeans.report.merge_tree import tree_figure

@@ -3,7 +3,7 @@
 import msgspec
 
 from dsmeans.clustering.cells import Cells
-from dsmeans.clustering.events import Event
+from dsmeans.clustering.model.events import Event
 from dsmeans.node.view import Gap, RowCounts, SiteStatus, Snapshot, Status, View
 from dsmeans.report.dashboard import dashboard_pages
 from tests.node.harness import CHARTER, Processes, group

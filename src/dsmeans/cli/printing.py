@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from dsmeans.words import counted, first_few
 
 if TYPE_CHECKING:
-    from dsmeans.clustering.model import Cluster, Model
+    from dsmeans.clustering.model.model import Cluster, Model
     from dsmeans.tables.batch import Tally
     from dsmeans.tables.choice import Choice
 

@@ -8,9 +8,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from dsmeans.clustering.assemble import assemble
 from dsmeans.clustering.cells import Cells, renumber
-from dsmeans.clustering.census import take_census
 from dsmeans.clustering.columns import (
     Column,
     are_usable,
@@ -20,22 +18,24 @@ from dsmeans.clustering.columns import (
     transform,
     unnamed_columns,
 )
-from dsmeans.clustering.estimate import Grouping, estimate
+from dsmeans.clustering.find_k.estimate import Grouping, estimate
+from dsmeans.clustering.find_k.valleys import MIN_CLUSTER_ROWS
+from dsmeans.clustering.frame.resolution import merge_copies
+from dsmeans.clustering.frame.scale import Scale
 from dsmeans.clustering.lazy_rows import Rows
-from dsmeans.clustering.lineage import inherit
 from dsmeans.clustering.model import Model
+from dsmeans.clustering.model.assemble import assemble
+from dsmeans.clustering.model.labelling import take_census
+from dsmeans.clustering.model.lineage import inherit
 from dsmeans.clustering.partition import FEW_COLUMNS, compress
 from dsmeans.clustering.probes import Probes, confirm_clusters
-from dsmeans.clustering.resolution import merge_copies
 from dsmeans.clustering.sampling import one_from_each_stretch, pick_lazily
-from dsmeans.clustering.scale import Scale
-from dsmeans.clustering.summarizer import (
+from dsmeans.clustering.summary.summarizer import (
     default_max_cells,
     summarize,
     summarize_in_layers,
     summarize_sample,
 )
-from dsmeans.clustering.valleys import MIN_CLUSTER_ROWS
 from dsmeans.errors import ClusterCapWarning, InputError
 
 MAX_CLUSTERS = 4096

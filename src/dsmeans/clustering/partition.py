@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from dsmeans.clustering.cells import Cells, n_labels, plain
-from dsmeans.clustering.scale import Scale
+from dsmeans.clustering.frame.scale import Scale
 from dsmeans.clustering.work import record_distances
 from dsmeans.kernels.bisect import bisect
 from dsmeans.kernels.labels import sort_by_label

@@ -13,7 +13,7 @@ import numpy as np
 from dsmeans.clustering.cells import renumber
 from dsmeans.clustering.lazy_rows import Rows
 from dsmeans.clustering.model import Model
-from dsmeans.clustering.reach import median
+from dsmeans.clustering.summary.reach import median
 from dsmeans.kernels.links import nearest_others
 
 # In fewer columns there are cells enough to trace a cloud.

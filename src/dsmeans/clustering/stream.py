@@ -19,7 +19,7 @@ from dsmeans.clustering.fit import FitOptions, fit_cells
 from dsmeans.clustering.lazy_rows import Rows
 from dsmeans.clustering.model import Model
 from dsmeans.clustering.probes import Probes
-from dsmeans.clustering.summarizer import Summarizer
+from dsmeans.clustering.summary.summarizer import Summarizer
 from dsmeans.errors import InputError
 
 

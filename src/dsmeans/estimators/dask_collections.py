@@ -12,7 +12,7 @@ import numpy as np
 from dsmeans.clustering.cells import Cells
 from dsmeans.clustering.columns import as_weights, check_values
 from dsmeans.clustering.fit import FitOptions
-from dsmeans.clustering.summarizer import summarize_in_layers
+from dsmeans.clustering.summary.summarizer import summarize_in_layers
 from dsmeans.errors import InputError
 from dsmeans.estimators.dask_tree import merge_in_tree
 from dsmeans.estimators.inputs import Features, weight_unit

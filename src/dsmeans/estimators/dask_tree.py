@@ -7,8 +7,8 @@ from dask import delayed
 
 from dsmeans.clustering.cells import Cells
 from dsmeans.clustering.fit import FitOptions
+from dsmeans.clustering.frame.scale import Scale
 from dsmeans.clustering.partition import compress
-from dsmeans.clustering.scale import Scale
 
 # Each merge makes the cells a little coarser, so the tree is kept flat: two levels for 1,000 tasks.
 _FAN_IN = 32

@@ -11,12 +11,12 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state
 
 from dsmeans.clustering.columns import as_weights, check_values
-from dsmeans.clustering.events import Event
 from dsmeans.clustering.fit import FitOptions, fit_cells, fit_rows
 from dsmeans.clustering.lazy_rows import Rows
 from dsmeans.clustering.model import Model
-from dsmeans.clustering.router import Router
-from dsmeans.clustering.search import Flat
+from dsmeans.clustering.model.events import Event
+from dsmeans.clustering.nearest.router import Router
+from dsmeans.clustering.nearest.search import Flat
 from dsmeans.clustering.stream import Stream
 from dsmeans.errors import InputError
 from dsmeans.estimators.inputs import Features, is_blank, is_dask, row_counts

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import msgspec
 
 from dsmeans.clustering.cells import Cells
-from dsmeans.clustering.lineage import Event
 from dsmeans.clustering.model import Model
+from dsmeans.clustering.model.lineage import Event
 
 STATUS_VERSION = 1
 

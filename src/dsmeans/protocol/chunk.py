@@ -3,9 +3,9 @@
 import numpy as np
 
 from dsmeans.clustering.cells import Cells
+from dsmeans.clustering.frame.scale import Scale
 from dsmeans.clustering.partition import partition
-from dsmeans.clustering.scale import Scale
-from dsmeans.clustering.summarizer import Summarizer
+from dsmeans.clustering.summary.summarizer import Summarizer
 from dsmeans.protocol.entities import Entities
 from dsmeans.protocol.waiting import Waiting
 

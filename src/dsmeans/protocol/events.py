@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from dsmeans.clustering.cells import Cells
-from dsmeans.clustering.lineage import Event
 from dsmeans.clustering.model import Model
+from dsmeans.clustering.model.lineage import Event
 
 
 @dataclass(frozen=True)

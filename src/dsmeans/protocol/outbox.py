@@ -10,8 +10,8 @@ import msgspec
 import numpy as np
 
 from dsmeans.clustering.cells import Cells
+from dsmeans.clustering.frame.scale import Scale
 from dsmeans.clustering.model import Model
-from dsmeans.clustering.scale import Scale
 from dsmeans.errors import InputError
 from dsmeans.protocol.chunk import EntityChunk, RowChunk, scale_for, shrink
 from dsmeans.protocol.entities import Entities, hash_entities

@@ -11,10 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from dsmeans.clustering.cells import renumber
+from dsmeans.clustering.frame.scale import Scale
 from dsmeans.clustering.kmeans import lloyd
 from dsmeans.clustering.model import Model
 from dsmeans.clustering.partition import partition
-from dsmeans.clustering.scale import Scale
 from dsmeans.protocol.groups import FEW_ROWS, find_groups, join_entities
 from dsmeans.protocol.waiting import Waiting
 

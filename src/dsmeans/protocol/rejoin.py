@@ -6,8 +6,8 @@ Each `join` takes one scaled cell for each group, and gives each a new label.
 import numpy as np
 
 from dsmeans.clustering.cells import Cells, renumber
-from dsmeans.clustering.scale import Scale
-from dsmeans.clustering.tree import MergeTree
+from dsmeans.clustering.find_k.ward import MergeTree
+from dsmeans.clustering.frame.scale import Scale
 
 # Groups with fewer rows than this, on average, look like shards. Real ones that wait have 2 or 3.
 SHARD_ROWS = 1.6

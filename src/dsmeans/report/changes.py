@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from dsmeans.clustering.events import Event
+from dsmeans.clustering.model.events import Event
 from dsmeans.report.colors import color
 from dsmeans.report.wording import whole
 

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dsmeans.clustering.cells import Cells, renumber
+from dsmeans.clustering.find_k.scores import information
+from dsmeans.clustering.find_k.ward import MergeTree
 from dsmeans.clustering.kmeans import lloyd
 from dsmeans.clustering.model import Model
 from dsmeans.clustering.partition import split
-from dsmeans.clustering.scores import information
-from dsmeans.clustering.tree import MergeTree
 from dsmeans.report.members import Members
 
 # Points on each side of K. Each costs a pass over the cells.

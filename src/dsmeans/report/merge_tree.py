@@ -4,7 +4,7 @@ import math
 from statistics import median
 from typing import Any
 
-from dsmeans.clustering.model import Merge, Model
+from dsmeans.clustering.model.model import Merge, Model
 from dsmeans.report.colors import color
 
 # More ids than this do not fit side by side on a phone.

@@ -7,8 +7,8 @@ import numpy as np
 
 from dsmeans.clustering.cells import Cells
 from dsmeans.clustering.columns import restore
-from dsmeans.clustering.explain import Cluster, Trait
 from dsmeans.clustering.model import Model
+from dsmeans.clustering.model.explain import Cluster, Trait
 from dsmeans.report.wording import number
 
 # The page lists the largest clusters only, so that its size is bounded.

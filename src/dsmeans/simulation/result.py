@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field, fields
 from typing import Any, NamedTuple
 
-from dsmeans.clustering.lineage import Event
 from dsmeans.clustering.model import Model
+from dsmeans.clustering.model.lineage import Event
 from dsmeans.protocol.site import Site
 
 

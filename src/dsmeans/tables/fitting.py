@@ -12,7 +12,7 @@ from dsmeans.clustering.columns import Column, transform
 from dsmeans.clustering.fit import FitOptions, fit_cells, fit_rows
 from dsmeans.clustering.model import Model
 from dsmeans.clustering.probes import Probes
-from dsmeans.clustering.summarizer import Summarizer
+from dsmeans.clustering.summary.summarizer import Summarizer
 from dsmeans.errors import InputError
 from dsmeans.tables.batch import Batch
 from dsmeans.tables.labels import LabelWriter

@@ -1,6 +1,6 @@
 """The editions that one site holds in turn, and what each change means for the ids."""
 
-from dsmeans.clustering.lineage import Event, renames
+from dsmeans.clustering.model.lineage import Event, renames
 from dsmeans.protocol.digest.edition import Edition
 from dsmeans.protocol.digest.messages import Standing
 

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from dsmeans.clustering.cells import Cells
+from dsmeans.clustering.frame.scale import Scale
 from dsmeans.clustering.kmeans import nearest
-from dsmeans.clustering.scale import Scale
 from dsmeans.clustering.work import record_distances
 from dsmeans.protocol.paper.options import PaperOptions
 

@@ -14,10 +14,10 @@ from typing import NamedTuple
 import numpy as np
 
 from dsmeans.clustering.cells import Cells, renumber
+from dsmeans.clustering.find_k.scores import Criterion, information
+from dsmeans.clustering.find_k.xmeans import xmeans
 from dsmeans.clustering.fit import FitOptions, fit_cells
-from dsmeans.clustering.scale import Scale
-from dsmeans.clustering.scores import Criterion, information
-from dsmeans.clustering.xmeans import xmeans
+from dsmeans.clustering.frame.scale import Scale
 from dsmeans.protocol.paper.options import Estimator
 
 # The online form bounds X-Means "based on" the last estimate. Twice lets every cluster split.

@@ -14,8 +14,8 @@ import numpy as np
 
 from dsmeans.clustering.cells import Cells
 from dsmeans.clustering.fit import model_from_labels
+from dsmeans.clustering.frame.scale import Scale
 from dsmeans.clustering.model import Model
-from dsmeans.clustering.scale import Scale
 from dsmeans.errors import InputError
 from dsmeans.protocol.events import ModelChanged, Released
 from dsmeans.protocol.paper.averaging import Averaging

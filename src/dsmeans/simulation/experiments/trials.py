@@ -8,10 +8,10 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from dsmeans.clustering.cells import Cells, renumber
+from dsmeans.clustering.find_k.xmeans import xmeans
 from dsmeans.clustering.fit import FitOptions
 from dsmeans.clustering.kmeans import Clustering, lloyd
 from dsmeans.clustering.work import count_distances
-from dsmeans.clustering.xmeans import xmeans
 from dsmeans.protocol.paper.options import PaperOptions
 from dsmeans.protocol.paper.site import PaperSite
 from dsmeans.protocol.site import Call

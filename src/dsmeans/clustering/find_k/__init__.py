@@ -1,0 +1,1 @@
+"""From cells to clusters, and how many there are."""

@@ -1,0 +1,127 @@
+"""The model as versioned JSON."""
+
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import msgspec
+import numpy as np
+
+from dsmeans.clustering.cells import Cells
+from dsmeans.clustering.columns import MAX_VALUE, Column
+from dsmeans.clustering.frame.scale import Scale
+from dsmeans.clustering.model import outliers
+from dsmeans.clustering.model.events import Event
+from dsmeans.errors import InputError
+
+if TYPE_CHECKING:
+    from dsmeans.clustering.model.model import Model
+
+VERSION = 1
+MAX_BYTES = 256 << 20
+
+_Id = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
+_Value = Annotated[float, msgspec.Meta(ge=-2 * MAX_VALUE, le=2 * MAX_VALUE)]
+_Positive = Annotated[float, msgspec.Meta(gt=0, le=MAX_VALUE**2)]
+_Variance = Annotated[float, msgspec.Meta(ge=0, le=4 * MAX_VALUE**2)]
+
+
+class _Header(msgspec.Struct):
+    format: Literal["dsmeans-model"]
+    version: int
+
+
+class _Column(msgspec.Struct):
+    name: str
+    log: bool
+    center: _Value
+    spread: _Positive
+
+
+class _Cell(msgspec.Struct):
+    id: _Id
+    count: _Positive
+    mean: list[_Value]
+    variance: list[_Variance]
+
+
+class _Prototype(_Cell):
+    unit: _Positive
+
+
+class _Document(_Header):
+    columns: Annotated[list[_Column], msgspec.Meta(min_length=1)]
+    clusters: Annotated[list[_Cell], msgspec.Meta(min_length=1)]
+    prototypes: list[_Prototype]
+    knots: list[_Positive]
+    next_id: _Id
+    events: tuple[Event, ...]
+
+
+def encode(model: "Model") -> bytes:
+    def rows(ids: np.ndarray, cells: Cells, *more: np.ndarray) -> Any:
+        fields = (ids, cells.count, cells.mean, cells.variance, *more)
+        return zip(*(field.tolist() for field in fields), strict=True)
+
+    scales = zip(
+        model.columns, model.scale.center.tolist(), model.scale.spread.tolist(), strict=True
+    )
+    document = _Document(
+        "dsmeans-model",
+        VERSION,
+        [_Column(column.name, column.log, center, spread) for column, center, spread in scales],
+        [_Cell(*row) for row in rows(model.ids, model.totals)],
+        [_Prototype(*row) for row in rows(model.prototype_ids, model.prototypes, model.units)],
+        model.knots.tolist(),
+        int(model.next_id),
+        model.events,
+    )
+    return msgspec.json.encode(document)
+
+
+def decode(data: bytes) -> dict[str, Any]:
+    """The fields of a model, checked."""
+    if len(data) > MAX_BYTES:
+        raise InputError(f"a model may take at most {MAX_BYTES >> 20} MiB")
+    try:
+        version = msgspec.json.decode(data, type=_Header).version
+        if version != VERSION:
+            raise InputError(
+                f"the model has format version {version}; this release reads {VERSION}"
+            )
+        document = msgspec.json.decode(data, type=_Document)
+    except (msgspec.DecodeError, RecursionError, UnicodeDecodeError) as error:
+        raise InputError(f"not a dsmeans model: {error}") from error
+    if fault := _find_fault(document):
+        raise InputError(f"the model is damaged: {fault}")
+
+    def field(items: list[Any], name: str) -> np.ndarray:
+        return np.array([getattr(item, name) for item in items])
+
+    def cells(items: list[Any]) -> Cells:
+        return Cells(field(items, "count"), field(items, "mean"), field(items, "variance"))
+
+    return {
+        "columns": tuple(Column(column.name, column.log) for column in document.columns),
+        "scale": Scale(field(document.columns, "center"), field(document.columns, "spread")),
+        "ids": field(document.clusters, "id"),
+        "totals": cells(document.clusters),
+        "prototypes": cells(document.prototypes),
+        "prototype_ids": field(document.prototypes, "id"),
+        "units": field(document.prototypes, "unit"),
+        "knots": np.array(document.knots),
+        "next_id": document.next_id,
+        "events": document.events,
+    }
+
+
+def _find_fault(document: _Document) -> str | None:
+    ids = [cluster.id for cluster in document.clusters]
+    cells = (*document.clusters, *document.prototypes)
+    if any(not len(cell.mean) == len(cell.variance) == len(document.columns) for cell in cells):
+        return "a mean or a variance does not have one value for each column"
+    if ids != sorted(set(ids)) or ids[-1] >= document.next_id:
+        return "cluster ids must ascend, and stay below next_id"
+    if {prototype.id for prototype in document.prototypes} != set(ids):
+        return "each cluster needs a prototype, and each prototype a cluster"
+    if len(document.knots) != len(outliers.LEVELS) or document.knots != sorted(document.knots):
+        return f"there must be {len(outliers.LEVELS)} knots, in ascending order"
+    return None

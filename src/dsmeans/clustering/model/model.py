@@ -1,0 +1,225 @@
+"""The model: clusters with lasting ids, and what is needed to label a row."""
+
+import os
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from dsmeans.clustering.cells import Cells
+from dsmeans.clustering.columns import (
+    Column,
+    as_table,
+    check_values,
+    in_column_order,
+    is_ready,
+    restore,
+    transform,
+)
+from dsmeans.clustering.find_k.ward import MergeTree
+from dsmeans.clustering.frame.scale import Scale
+from dsmeans.clustering.lazy_rows import Rows
+from dsmeans.clustering.model import json_format, outliers
+from dsmeans.clustering.model.events import Event
+from dsmeans.clustering.model.explain import Cluster, describe
+from dsmeans.clustering.nearest.router import Router
+from dsmeans.clustering.nearest.search import Flat
+from dsmeans.clustering.nearest.shortcuts import MIN_ROWS_TO_GUESS, ByGuess
+from dsmeans.clustering.summary.reach import narrowness, tail_factor
+from dsmeans.clustering.work import record_distances
+from dsmeans.errors import InputError
+from dsmeans.files import write_atomically
+from dsmeans.kernels.nearest import label
+
+# Among 10⁸ Gaussian rows, about one lies beyond a prototype's reach.
+_RARITY = 15.0
+
+
+class Merge(NamedTuple):
+    kept: int
+    absorbed: int
+    cost: float  # the rise in the scaled sum of squares
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    """A row belongs to the cluster of its nearest prototype, under the model's scale.
+
+    Methods take raw rows: a data frame, or (n, d) with the columns in the order of `columns`.
+    """
+
+    columns: tuple[Column, ...]
+    scale: Scale
+    ids: np.ndarray  # (K,) ascending
+    totals: Cells  # the rows of each cluster, in the order of `ids`
+    prototypes: Cells  # at least one for each cluster
+    prototype_ids: np.ndarray
+    units: np.ndarray  # for each prototype, the mean squared scaled distance of its rows
+    knots: np.ndarray  # the distances, in those units, at which scores reach `outliers.LEVELS`
+    next_id: int  # above every id that this lineage has used
+    events: tuple[Event, ...] = ()  # since the parent model
+
+    def __repr__(self) -> str:
+        return f"Model({self.n_clusters} clusters, {self.n_rows} rows, {len(self.columns)} columns)"
+
+    def _repr_html_(self) -> str:
+        """The report, for a notebook."""
+        from dsmeans.report.fitted import notebook_html
+
+        return notebook_html(self)
+
+    @property
+    def n_clusters(self) -> int:
+        return len(self.ids)
+
+    @property
+    def n_rows(self) -> int:
+        return round(self.totals.n_rows)
+
+    @property
+    def centers(self) -> np.ndarray:
+        """(K, d) in the user's units, in the order of `ids`."""
+        return restore(self.totals.mean, self.columns).copy()
+
+    @cached_property
+    def clusters(self) -> dict[int, Cluster]:
+        return describe(self.ids, self.totals, self.columns)
+
+    def predict(self, rows: Any) -> np.ndarray:
+        """Each row's cluster id."""
+        labels = self.predict_few(rows)
+        if labels is None:
+            labels = self.router.label(transform(self._table(rows), self.columns), self._renamed)
+        return self.ids_of(self._nearest(rows)[0]) if labels is None else labels
+
+    def predict_few(self, rows: Any) -> np.ndarray | None:
+        """`predict` in one compiled call, or None unless `rows` are a few, and plainly good."""
+        if not (is_ready(rows) and (n := len(rows)) < MIN_ROWS_TO_GUESS and self._raw_targets):
+            return None
+        if not len(index := label(rows, self._raw_targets)):
+            return None
+        record_distances(n * len(self.units))
+        return index if self._renamed is None else self._renamed.take(index)
+
+    def outlier_score(self, rows: Any) -> np.ndarray:
+        """For each row, the share of ordinary rows that lie nearer their prototype: 0 to 1."""
+        return self.label(rows)[1]
+
+    def label(self, rows: Any) -> tuple[np.ndarray, np.ndarray]:
+        """`predict` and `outlier_score` in one pass."""
+        index, distance = self._nearest(rows)
+        scores = outliers.score(distance / self.units[index], self.knots)
+        return self.ids_of(index), scores
+
+    def distances(self, rows: Any) -> np.ndarray:
+        """(n, K): the scaled distance to each cluster's nearest prototype, in `ids` order."""
+        routers = (
+            Router(Flat(self.prototypes.mean[self.prototype_ids == id_], self.scale))
+            for id_ in self.ids
+        )
+        squares = np.column_stack([self._nearest(rows, router)[1] for router in routers])
+        return np.sqrt(squares, dtype=np.float64)
+
+    @property
+    def merges(self) -> tuple[Merge, ...]:
+        """The order in which clusters would merge, down to one."""
+        pairs, costs = self.ids[self._tree.pairs].tolist(), self._tree.costs.tolist()
+        return tuple(Merge(a, b, cost) for (a, b), cost in zip(pairs, costs, strict=True))
+
+    def coarsen(self, n_clusters: int) -> Self:
+        """The model after enough of `merges` to leave `n_clusters`."""
+        if n_clusters not in range(1, self.n_clusters + 1):
+            raise InputError(
+                f"cannot make {n_clusters} clusters by merging: the model has {self.n_clusters}"
+            )
+        return self.with_ids(self.ids[self._tree.cut(int(n_clusters))])
+
+    def with_ids(self, ids: np.ndarray) -> Self:
+        """The model with a new id for each cluster. Clusters given the same id become one."""
+        return replace(
+            self,
+            ids=np.unique(ids),
+            totals=self.totals.merge(np.unique(ids, return_inverse=True)[1]),
+            prototype_ids=ids[self.prototype_clusters],
+        )
+
+    def to_bytes(self) -> bytes:
+        """Versioned JSON. Equal models give equal bytes."""
+        return json_format.encode(self)
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Self:
+        return cls(**json_format.decode(data))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        with write_atomically(path) as scratch:
+            scratch.write_bytes(self.to_bytes())
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        with Path(path).open("rb") as file:
+            data = file.read(json_format.MAX_BYTES + 1)
+        try:
+            return cls.from_bytes(data)
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from error
+
+    @cached_property
+    def router(self) -> Router:
+        return Router(self._finder)
+
+    @cached_property
+    def prototype_clusters(self) -> np.ndarray:
+        """For each prototype, the position of its cluster in `ids`."""
+        return np.searchsorted(self.ids, self.prototype_ids)
+
+    @cached_property
+    def reach(self) -> np.ndarray:
+        """For each prototype, the squared scaled distance beyond which a row is not one of its."""
+        gaussian = tail_factor(narrowness(self.scale.apply(self.prototypes)), _RARITY)
+        return self.units * gaussian
+
+    def ids_of(self, prototypes: np.ndarray) -> np.ndarray:
+        """Overwrite positions of prototypes with their ids."""
+        if (ids := self._renamed) is not None:
+            for start in range(0, len(prototypes), 1 << 16):
+                block = prototypes[start : start + (1 << 16)]
+                block[:] = ids.take(block)
+        return prototypes
+
+    def claim(self, cells: Cells) -> tuple[np.ndarray, np.ndarray]:
+        """For each cell, the position of its nearest cluster, and whether it lies within it."""
+        index, distance = self.router.nearest(cells.mean)
+        within = distance <= (self.reach - self.units)[index] / 2
+        return self.prototype_clusters[index], within
+
+    @cached_property
+    def _finder(self) -> Flat:
+        return ByGuess(self.prototypes, self.units, self.scale)
+
+    @cached_property
+    def _raw_targets(self) -> tuple[Any, ...]:
+        """What raw rows are compared with. Empty if they must be transformed first."""
+        return () if any(column.log for column in self.columns) else self._finder.targets
+
+    @cached_property
+    def _renamed(self) -> np.ndarray | None:
+        ids = self.prototype_ids.astype(np.int32)
+        return None if np.array_equal(ids, np.arange(len(ids))) else ids
+
+    @cached_property
+    def _tree(self) -> MergeTree:
+        return MergeTree.of(self.scale.apply(self.totals))
+
+    def _table(self, rows: Any) -> Rows:
+        return as_table(in_column_order(rows, self.columns), len(self.columns))
+
+    def _nearest(self, rows: Any, router: Router | None = None) -> tuple[np.ndarray, np.ndarray]:
+        rows = self._table(rows)
+        index, distance = (router or self.router).nearest(transform(rows, self.columns))
+        if distance.max(initial=0) == np.inf:
+            check_values(rows, self.columns, np.flatnonzero(distance == np.inf))
+            np.minimum(distance, np.finfo(np.float32).max, out=distance)
+        return index, distance

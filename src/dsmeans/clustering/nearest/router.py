@@ -1,0 +1,122 @@
+"""Sending any number of rows to their centres, on all cores, and making cells on the way."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from dsmeans.clustering.cells import Cells, Sums, read_only
+from dsmeans.clustering.lazy_rows import Rows
+from dsmeans.clustering.nearest.search import MAX_BLOCK_ROWS, Flat
+from dsmeans.clustering.work import record_distances
+from dsmeans.kernels.accumulate import mark_far
+from dsmeans.kernels.threads import map_in_threads
+
+Result = TypeVar("Result")
+Blocks = Iterator[tuple[slice, np.ndarray]]
+
+# A block of rows is searched and then summed while it is still in the CPU's cache.
+_BLOCK_VALUES = 1 << 18
+# A task is a few blocks for one thread. Tasks depend on the shape of the input alone, and their
+# sums are merged in order, so the result is the same on any number of threads.
+_MAX_TASKS = 16
+# Each task has sums of its own, which must stay small beside its rows.
+_ROWS_PER_CENTER = 8
+
+
+class Absorbed(NamedTuple):
+    labels: np.ndarray  # (n,) each row's centre
+    cells: Cells  # for each centre, its rows within reach
+    far: np.ndarray  # positions of the other rows, those that are not finite among them
+
+
+class Router:
+    def __init__(self, finder: Flat) -> None:
+        self._finder = finder
+        self._block_rows = max(1024, min(MAX_BLOCK_ROWS, _BLOCK_VALUES // finder.shape[1]))
+
+    def nearest(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's centre, and its squared scaled distance, which is infinite for a bad row."""
+        index, distance = np.empty(len(rows), np.int32), np.empty(len(rows), np.float32)
+
+        def task(blocks: Blocks) -> None:
+            for at, block in blocks:
+                self._finder.search(block, index[at], distance[at])
+
+        self._run(task, rows)
+        return index, distance
+
+    def label(self, rows: Rows, names: np.ndarray | None) -> np.ndarray | None:
+        """Each row's centre, or that centre's entry in `names`. None if a row seems bad."""
+        labels = np.empty(len(rows), np.int32)
+
+        def task(blocks: Blocks) -> bool:
+            for at, block in blocks:
+                distance = np.empty(len(block), np.float32)
+                self._finder.search(block, labels[at], distance)
+                if names is not None:
+                    labels[at] = names.take(labels[at])
+                if distance[distance.argmax()] == np.inf:
+                    return False
+            return True
+
+        return labels if all(self._run(task, rows)) else None
+
+    def absorb(
+        self,
+        rows: Rows,
+        weights: np.ndarray | None,
+        reach: np.ndarray,
+        usual: float | None = None,
+    ) -> Absorbed:
+        """Route rows, and sum those within their centre's `reach`, a squared scaled distance.
+
+        For a search that is not exact, rows beyond reach or the `usual` distance get one that is.
+        """
+        finder, index = self._finder, np.empty(len(rows), np.int32)
+        reach = np.minimum(reach, np.finfo(np.float32).max)
+
+        def task(blocks: Blocks) -> tuple[Cells, np.ndarray]:
+            sums, far = Sums(*finder.shape), [np.empty(0, np.intp)]
+            for at, block in blocks:
+                found, distance = index[at], np.empty(len(block), np.float32)
+                finder.search(block, found, distance)
+                if usual is not None:
+                    doubtful = mark_far(found, distance, np.minimum(reach, usual))[1]
+                    finder.search_among(doubtful, block, found, distance)
+                near, missed = mark_far(found, distance, reach)
+                sums.add(block, near, None if weights is None else weights[at])
+                far.append(missed.astype(np.intp) + at.start)
+            return sums.cells(), np.concatenate(far)
+
+        parts, far = zip(*self._run(task, rows), strict=True)
+        return Absorbed(index, merge_aligned(*parts), np.concatenate(far))
+
+    def _run(self, task: Callable[[Blocks], Result], rows: Rows) -> list[Result]:
+        n, size = len(rows), self._block_rows
+        record_distances(n * self._finder.distances_per_row)
+        if n <= size:
+            return [task(_blocks(rows, 0, n, size))]
+        least = max(n / _MAX_TASKS, _ROWS_PER_CENTER * self._finder.shape[0])
+        share = size * int(np.ceil(least / size))
+        return map_in_threads(
+            task, [_blocks(rows, at, min(at + share, n), size) for at in range(0, n, share)]
+        )
+
+
+def _blocks(rows: Rows, first: int, stop: int, size: int) -> Blocks:
+    """Positions and values of the blocks between two rows, as the kernels take them."""
+    for start in range(first, stop, size):
+        block = rows[at := slice(start, min(start + size, stop))]
+        dtype = np.float32 if block.dtype == np.float32 else np.float64
+        yield at, read_only(np.ascontiguousarray(block, dtype))
+
+
+def merge_aligned(*parts: Cells) -> Cells:
+    """The first cells of all parts merged, then the second ones, and so on."""
+    if len(parts) == 1:
+        return parts[0]
+    sums, labels = Sums(*parts[0].mean.shape), np.arange(len(parts[0]), dtype=np.int32)
+    for part in parts:
+        sums.add(part.mean, labels, part.count, part.variance)
+    return sums.cells()

@@ -1,0 +1,1 @@
+"""Any number of rows to a bounded number of cells."""
