@@ -28,7 +28,7 @@ from dsmeans.node.audit import read_releases
 from dsmeans.node.consortium import Charter
 from dsmeans.node.local import LocalConsortium
 from dsmeans.node.store import Store
-from dsmeans.protocol.digest.digest import unseal
+from dsmeans.protocol.agreement.digest import unseal
 
 CHARTER = Charter(columns=("source", "tag"), epoch_seconds=1.0, window=120)
 SOURCES = ("POST", "file", "Kafka")

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from dsmeans.clustering.columns import unnamed_columns
-from dsmeans.protocol.digest.messages import GOSSIP, Gossip
+from dsmeans.protocol.agreement.messages import GOSSIP, Gossip
 from dsmeans.protocol.digest.site import DigestSite
 from dsmeans.protocol.setup import Setup, Terms
 

@@ -6,7 +6,7 @@ import pytest
 
 from dsmeans import simulate
 from dsmeans.errors import InputError
-from dsmeans.protocol.digest.refit import Refit
+from dsmeans.protocol.agreement.refit import Refit
 from dsmeans.simulation.failures import Failures
 from dsmeans.simulation.generator import generate
 from dsmeans.simulation.run import run

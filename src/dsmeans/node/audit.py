@@ -12,8 +12,8 @@ from dsmeans.node.consortium import Charter
 from dsmeans.node.folder import SiteFolder
 from dsmeans.node.store import Store
 from dsmeans.protocol.events import Released
-from dsmeans.protocol.packing import pack_cells, unpack_cells
-from dsmeans.protocol.wire import Format
+from dsmeans.protocol.wire.cells import pack_cells, unpack_cells
+from dsmeans.protocol.wire.format import Format
 
 
 class _Entry(msgspec.Struct, array_like=True):

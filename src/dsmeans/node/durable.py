@@ -21,7 +21,7 @@ from dsmeans.protocol.events import ModelChanged, Released, StateLost
 from dsmeans.protocol.registry import PROTOCOLS
 from dsmeans.protocol.setup import Setup
 from dsmeans.protocol.site import Call, Job, Site
-from dsmeans.protocol.wire import BadMessage
+from dsmeans.protocol.wire.format import BadMessage
 
 log = logging.getLogger("dsmeans")
 

@@ -27,7 +27,7 @@ from dsmeans.clustering.cells import Cells
 from dsmeans.clustering.columns import as_rows, check_values, transform
 from dsmeans.clustering.model import Model
 from dsmeans.protocol.events import ModelChanged, Released, SiteEvent
-from dsmeans.protocol.outbox import MAX_CELLS, Ledger, Outbox
+from dsmeans.protocol.release.outbox import MAX_CELLS, Ledger, Outbox
 from dsmeans.protocol.setup import Setup
 
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from dsmeans.protocol.outbox import Ledger
+from dsmeans.protocol.release.outbox import Ledger
 from dsmeans.protocol.site import Site
 from dsmeans.report.changes import Moment, changes_of
 from dsmeans.report.clusters import clusters_of

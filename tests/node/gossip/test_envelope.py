@@ -2,7 +2,7 @@ import random
 from contextlib import suppress
 
 from dsmeans.node.gossip.envelope import Envelope, Refused, decode, encode
-from dsmeans.protocol.wire import BadMessage
+from dsmeans.protocol.wire.format import BadMessage
 from tests.node.harness import CHARTER
 from tests.node.sites import Sites
 

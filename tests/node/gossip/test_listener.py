@@ -21,12 +21,12 @@ from dsmeans.node.gossip import envelope
 from dsmeans.node.gossip.envelope import MAX_ENVELOPE_BYTES, Envelope, hash_charter
 from dsmeans.node.gossip.tls import client_context
 from dsmeans.node.identity import Certificate, Signer, create_key, issue_certificate, load_key
-from dsmeans.protocol.digest.digest import seal
-from dsmeans.protocol.digest.messages import GOSSIP
+from dsmeans.protocol.agreement.digest import seal
+from dsmeans.protocol.agreement.messages import GOSSIP
 from dsmeans.protocol.events import Released
 from dsmeans.protocol.registry import PROTOCOLS
-from dsmeans.protocol.rounding import round_cells
 from dsmeans.protocol.setup import Setup
+from dsmeans.protocol.wire.rounding import round_cells
 from tests.node.harness import CHARTER, Nodes, edit, without
 
 TOMORROW = datetime.now(UTC) + timedelta(days=1)

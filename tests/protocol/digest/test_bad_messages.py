@@ -5,11 +5,11 @@ import pytest
 from msgspec.structs import replace
 
 from dsmeans.clustering.cells import Cells
-from dsmeans.protocol import wire
-from dsmeans.protocol.digest.digest import seal
-from dsmeans.protocol.digest.messages import GOSSIP, Ping
+from dsmeans.protocol.agreement.digest import seal
+from dsmeans.protocol.agreement.messages import GOSSIP, Ping
 from dsmeans.protocol.events import Released
-from dsmeans.protocol.wire import BadMessage, deflate
+from dsmeans.protocol.wire import format as wire
+from dsmeans.protocol.wire.format import BadMessage, deflate
 from tests.protocol.consortium import A, B, C, Consortium, NameSigner
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from dsmeans.errors import InputError
-from dsmeans.protocol.digest import difference
+from dsmeans.protocol.agreement import difference
 from dsmeans.protocol.events import ModelChanged, Released, StateLost
 from tests.protocol.consortium import A, B, C, Consortium, D, blobs, id_at
 

@@ -6,7 +6,7 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dsmeans.protocol.digest.digest import decode
+from dsmeans.protocol.agreement.digest import decode
 from dsmeans.protocol.events import ModelChanged, Released, StateLost
 from tests.protocol.consortium import A, B, C, Consortium, D, blobs
 

@@ -9,7 +9,7 @@ from dsmeans.protocol.paper.messages import MESSAGE, Ballot, Offer, Query, Repor
 from dsmeans.protocol.paper.options import PaperOptions
 from dsmeans.protocol.paper.site import PaperSite
 from dsmeans.protocol.setup import Setup
-from dsmeans.protocol.wire import BadMessage
+from dsmeans.protocol.wire.format import BadMessage
 from tests.protocol.consortium import A, B, C, Consortium, D, blobs, id_at
 
 EVERYONE = dict.fromkeys("abc", (A, B, C))

@@ -9,7 +9,7 @@ from dsmeans.node.problems import Problems
 from dsmeans.node.roster import Roster
 from dsmeans.node.runner import Runner
 from dsmeans.node.store import StorageError
-from dsmeans.protocol.wire import BadMessage
+from dsmeans.protocol.wire.format import BadMessage
 
 # Clocks may differ by half an epoch, within these bounds. The lower one allows for a slow network.
 MIN_SKEW_SECONDS = 5.0

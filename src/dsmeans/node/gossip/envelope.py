@@ -8,7 +8,7 @@ import msgspec
 from aiohttp import StreamReader
 
 from dsmeans.node.consortium import Charter
-from dsmeans.protocol.wire import MAX_MESSAGE_BYTES
+from dsmeans.protocol.wire.format import MAX_MESSAGE_BYTES
 
 VERSION = 1
 PATH = "/gossip"

@@ -14,18 +14,18 @@ from typing import Any
 import msgspec
 
 from dsmeans.clustering.cells import Cells
-from dsmeans.protocol.digest.difference import Difference, compare, within_budget
-from dsmeans.protocol.digest.digest import Digest, seal, unseal
-from dsmeans.protocol.digest.edition import Edition, read_edition, would_adopt
-from dsmeans.protocol.digest.messages import GOSSIP, MAX_TURNS, Gossip, Ping, Standing
-from dsmeans.protocol.digest.refit import Refit
-from dsmeans.protocol.digest.store import Store, roster_of
-from dsmeans.protocol.digest.succession import Succession
-from dsmeans.protocol.digest.timer import RefitTimer
+from dsmeans.protocol.agreement.difference import Difference, compare, within_budget
+from dsmeans.protocol.agreement.digest import Digest, seal, unseal
+from dsmeans.protocol.agreement.edition import Edition, read_edition, would_adopt
+from dsmeans.protocol.agreement.messages import GOSSIP, MAX_TURNS, Gossip, Ping, Standing
+from dsmeans.protocol.agreement.refit import Refit
+from dsmeans.protocol.agreement.store import Store, roster_of
+from dsmeans.protocol.agreement.succession import Succession
+from dsmeans.protocol.agreement.timer import RefitTimer
 from dsmeans.protocol.events import ModelChanged, Released, StateLost
 from dsmeans.protocol.setup import Setup
 from dsmeans.protocol.site import Call, Contribution, Job, Site
-from dsmeans.protocol.wire import BadMessage, Format, fingerprint
+from dsmeans.protocol.wire.format import BadMessage, Format, fingerprint
 
 
 class _Watermarks(msgspec.Struct, array_like=True):

@@ -18,7 +18,7 @@ import numpy as np
 from dsmeans.clustering.cells import Cells
 from dsmeans.protocol.paper.messages import Ballot, Standing, read_points, write_points
 from dsmeans.protocol.paper.options import MAX_K, Election
-from dsmeans.protocol.wire import BadMessage
+from dsmeans.protocol.wire.format import BadMessage
 
 TICKET_BITS = 32
 

@@ -14,7 +14,7 @@ from dsmeans.protocol.paper.election import Candidates, election_rounds
 from dsmeans.protocol.paper.messages import Ballot, Query, Report, read_points, write_points
 from dsmeans.protocol.paper.options import PaperOptions
 from dsmeans.protocol.setup import Setup
-from dsmeans.protocol.wire import BadMessage
+from dsmeans.protocol.wire.format import BadMessage
 
 
 class Instance:

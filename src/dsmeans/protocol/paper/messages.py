@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 
 from dsmeans.protocol.paper.options import MAX_K
-from dsmeans.protocol.wire import BadMessage, Count, Epoch, Format
+from dsmeans.protocol.wire.format import BadMessage, Count, Epoch, Format
 
 # Far above any value that a row may have, and small enough to square.
 _MAX_VALUE = 1e120

@@ -14,11 +14,11 @@ from dsmeans.clustering.cells import Cells
 from dsmeans.clustering.model import Model
 from dsmeans.errors import InputError
 from dsmeans.protocol.events import Released
-from dsmeans.protocol.packing import dump_cells, load_cells
 from dsmeans.protocol.paper.averaging import Averaging
 from dsmeans.protocol.paper.messages import Verdict
 from dsmeans.protocol.setup import Terms
-from dsmeans.protocol.wire import BadMessage, Format
+from dsmeans.protocol.wire.cells import dump_cells, load_cells
+from dsmeans.protocol.wire.format import BadMessage, Format
 
 
 class Chunk(NamedTuple):

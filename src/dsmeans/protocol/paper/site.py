@@ -37,7 +37,7 @@ from dsmeans.protocol.paper.records import (
 from dsmeans.protocol.paper.verdict import Announcer, rank
 from dsmeans.protocol.setup import Setup
 from dsmeans.protocol.site import Call, Site
-from dsmeans.protocol.wire import BadMessage
+from dsmeans.protocol.wire.format import BadMessage
 
 # Gives all sites the same starting centroids for an epoch and a K, in place of the election.
 Starts = Callable[[int, int], np.ndarray]

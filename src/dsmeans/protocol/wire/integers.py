@@ -7,7 +7,7 @@ short for a general compressor to learn anything from.
 
 import numpy as np
 
-from dsmeans.protocol.wire import BadMessage
+from dsmeans.protocol.wire.format import BadMessage
 
 _WORD = 64
 _PLACES = np.arange(_WORD - 1, -1, -1)

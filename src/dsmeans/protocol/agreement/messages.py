@@ -4,7 +4,7 @@ from typing import Annotated
 
 import msgspec
 
-from dsmeans.protocol.wire import Count, Epoch, Fingerprint, Format
+from dsmeans.protocol.wire.format import Count, Epoch, Fingerprint, Format
 
 # Two turns compare, two more trade older digests, two a model. The rest is for long catch-ups.
 MAX_TURNS = 8

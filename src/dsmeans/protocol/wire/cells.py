@@ -6,9 +6,16 @@ import msgspec
 import numpy as np
 
 from dsmeans.clustering.cells import Cells
-from dsmeans.protocol.bits import pack_integers, unpack_integers
-from dsmeans.protocol.rounding import MAX_EXPONENT, MIN_EXPONENT, mean_step
-from dsmeans.protocol.wire import MAX_MESSAGE_BYTES, BadMessage, Count, Format, deflate, inflate
+from dsmeans.protocol.wire.format import (
+    MAX_MESSAGE_BYTES,
+    BadMessage,
+    Count,
+    Format,
+    deflate,
+    inflate,
+)
+from dsmeans.protocol.wire.integers import pack_integers, unpack_integers
+from dsmeans.protocol.wire.rounding import MAX_EXPONENT, MIN_EXPONENT, mean_step
 
 # Past this, float64 no longer holds every whole number.
 _MAX_WHOLE = 2**53

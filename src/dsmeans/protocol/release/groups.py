@@ -15,7 +15,12 @@ import numpy as np
 from dsmeans.clustering.cells import Cells, renumber
 from dsmeans.clustering.find_k.scores import information
 from dsmeans.clustering.find_k.xmeans import xmeans
-from dsmeans.protocol.rejoin import SHARD_ROWS, inner_scale, join_isolated_shards, join_slices
+from dsmeans.protocol.release.rejoin import (
+    SHARD_ROWS,
+    inner_scale,
+    join_isolated_shards,
+    join_slices,
+)
 
 # Ten rows from twenty groups look like one cloud. From about this many rows on, enough of them lie
 # close together to tell.

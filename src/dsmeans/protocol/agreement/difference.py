@@ -3,9 +3,9 @@
 import random
 from dataclasses import dataclass, field
 
-from dsmeans.protocol.digest.digest import Digest
-from dsmeans.protocol.digest.messages import DIGEST_BUDGET_BYTES, Gossip, Holding
-from dsmeans.protocol.digest.store import Store
+from dsmeans.protocol.agreement.digest import Digest
+from dsmeans.protocol.agreement.messages import DIGEST_BUDGET_BYTES, Gossip, Holding
+from dsmeans.protocol.agreement.store import Store
 
 
 @dataclass

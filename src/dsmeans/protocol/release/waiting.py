@@ -7,8 +7,8 @@ import msgspec
 import numpy as np
 
 from dsmeans.clustering.cells import Cells
-from dsmeans.protocol.entities import Entities
-from dsmeans.protocol.packing import dump_cells, load_cells
+from dsmeans.protocol.release.entities import Entities
+from dsmeans.protocol.wire.cells import dump_cells, load_cells
 
 
 class WaitingRecord(msgspec.Struct, array_like=True):

@@ -6,8 +6,8 @@ from dsmeans.clustering.cells import Cells
 from dsmeans.clustering.frame.scale import Scale
 from dsmeans.clustering.partition import partition
 from dsmeans.clustering.summary.summarizer import Summarizer
-from dsmeans.protocol.entities import Entities
-from dsmeans.protocol.waiting import Waiting
+from dsmeans.protocol.release.entities import Entities
+from dsmeans.protocol.release.waiting import Waiting
 
 # Rows with entities are merged this many at a time, which bounds the memory that a batch needs.
 _BLOCK_ROWS = 16_384

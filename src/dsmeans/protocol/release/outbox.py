@@ -13,14 +13,14 @@ from dsmeans.clustering.cells import Cells
 from dsmeans.clustering.frame.scale import Scale
 from dsmeans.clustering.model import Model
 from dsmeans.errors import InputError
-from dsmeans.protocol.chunk import EntityChunk, RowChunk, scale_for, shrink
-from dsmeans.protocol.entities import Entities, hash_entities
 from dsmeans.protocol.events import Released
-from dsmeans.protocol.parts import WAIT, Limits, Outlook, releasable_parts
-from dsmeans.protocol.rounding import round_cells
+from dsmeans.protocol.release.chunk import EntityChunk, RowChunk, scale_for, shrink
+from dsmeans.protocol.release.entities import Entities, hash_entities
+from dsmeans.protocol.release.parts import WAIT, Limits, Outlook, releasable_parts
+from dsmeans.protocol.release.waiting import Waiting, WaitingRecord
 from dsmeans.protocol.setup import Setup
-from dsmeans.protocol.waiting import Waiting, WaitingRecord
-from dsmeans.protocol.wire import Format
+from dsmeans.protocol.wire.format import Format
+from dsmeans.protocol.wire.rounding import round_cells
 
 # Enough to outline a hundred clusters, and about 10 kB at 16 columns.
 MAX_CELLS = 256

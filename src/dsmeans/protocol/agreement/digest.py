@@ -8,10 +8,10 @@ import numpy as np
 
 from dsmeans.clustering.cells import Cells
 from dsmeans.protocol.events import Released
-from dsmeans.protocol.outbox import MAX_CELLS
-from dsmeans.protocol.packing import pack_cells, unpack_cells
+from dsmeans.protocol.release.outbox import MAX_CELLS
 from dsmeans.protocol.setup import Signer, Terms
-from dsmeans.protocol.wire import BadMessage, Count, Epoch, Format, fingerprint
+from dsmeans.protocol.wire.cells import pack_cells, unpack_cells
+from dsmeans.protocol.wire.format import BadMessage, Count, Epoch, Format, fingerprint
 
 
 class _Sealed(msgspec.Struct, array_like=True, omit_defaults=True):

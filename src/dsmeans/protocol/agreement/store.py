@@ -7,9 +7,9 @@ digests may share rows, so every store keeps the same one of them.
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 
-from dsmeans.protocol.digest.digest import Digest
-from dsmeans.protocol.digest.messages import Holding
-from dsmeans.protocol.wire import fingerprint
+from dsmeans.protocol.agreement.digest import Digest
+from dsmeans.protocol.agreement.messages import Holding
+from dsmeans.protocol.wire.format import fingerprint
 
 
 class Roster:

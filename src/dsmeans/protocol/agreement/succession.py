@@ -1,8 +1,8 @@
 """The editions that one site holds in turn, and what each change means for the ids."""
 
 from dsmeans.clustering.model.lineage import Event, renames
-from dsmeans.protocol.digest.edition import Edition
-from dsmeans.protocol.digest.messages import Standing
+from dsmeans.protocol.agreement.edition import Edition
+from dsmeans.protocol.agreement.messages import Standing
 
 
 class Succession:

@@ -7,10 +7,10 @@ import msgspec
 
 from dsmeans.clustering.model import Model
 from dsmeans.errors import InputError
-from dsmeans.protocol.digest.messages import Stamp, Standing
+from dsmeans.protocol.agreement.messages import Stamp, Standing
 from dsmeans.protocol.setup import Terms
 from dsmeans.protocol.site import Contribution
-from dsmeans.protocol.wire import (
+from dsmeans.protocol.wire.format import (
     BadMessage,
     Count,
     Epoch,

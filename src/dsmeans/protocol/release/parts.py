@@ -15,8 +15,8 @@ from dsmeans.clustering.frame.scale import Scale
 from dsmeans.clustering.kmeans import lloyd
 from dsmeans.clustering.model import Model
 from dsmeans.clustering.partition import partition
-from dsmeans.protocol.groups import FEW_ROWS, find_groups, join_entities
-from dsmeans.protocol.waiting import Waiting
+from dsmeans.protocol.release.groups import FEW_ROWS, find_groups, join_entities
+from dsmeans.protocol.release.waiting import Waiting
 
 # The label of a cell that stays at its site.
 WAIT = -1

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from dsmeans.clustering.columns import unnamed_columns
 from dsmeans.errors import InputError
-from dsmeans.protocol.outbox import MAX_CELLS, Outbox
+from dsmeans.protocol.release.outbox import MAX_CELLS, Outbox
 from dsmeans.protocol.setup import Setup
 from tests.protocol.consortium import TERMS, A, B, C, blobs
 

@@ -5,10 +5,10 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from dsmeans.clustering.cells import Cells
-from dsmeans.protocol.bits import pack_integers, unpack_integers
-from dsmeans.protocol.packing import dump_cells, load_cells, pack_cells, unpack_cells
-from dsmeans.protocol.rounding import round_cells
-from dsmeans.protocol.wire import BadMessage, Format, deflate
+from dsmeans.protocol.wire.cells import dump_cells, load_cells, pack_cells, unpack_cells
+from dsmeans.protocol.wire.format import BadMessage, Format, deflate
+from dsmeans.protocol.wire.integers import pack_integers, unpack_integers
+from dsmeans.protocol.wire.rounding import round_cells
 
 VALUES = st.one_of(st.floats(-1e100, 1e100), st.integers(-3, 3).map(float))
 

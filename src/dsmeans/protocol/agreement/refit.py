@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 from dsmeans.clustering.cells import Cells
 from dsmeans.clustering.fit import fit_cells
-from dsmeans.protocol.digest.digest import Digest
-from dsmeans.protocol.digest.edition import Edition, Provenance, inheritance, publish
-from dsmeans.protocol.digest.store import Roster
+from dsmeans.protocol.agreement.digest import Digest
+from dsmeans.protocol.agreement.edition import Edition, Provenance, inheritance, publish
+from dsmeans.protocol.agreement.store import Roster
 from dsmeans.protocol.setup import Terms
 
 

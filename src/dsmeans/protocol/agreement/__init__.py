@@ -1,0 +1,1 @@
+"""Spreading digests to every site, and agreeing on one model of them."""

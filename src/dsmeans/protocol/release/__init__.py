@@ -1,0 +1,1 @@
+"""The one way by which numbers about rows leave a site."""

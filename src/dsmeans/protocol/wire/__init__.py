@@ -1,0 +1,1 @@
+"""Values as bytes, for all that a site sends or stores."""
