@@ -17,8 +17,8 @@ import numpy as np
 import polars as pl
 
 from dsmeans.clustering.model import Model
-from dsmeans.node.consortium import Charter
-from dsmeans.node.local import LocalConsortium
+from dsmeans.node.config.consortium import Charter
+from dsmeans.node.demo.processes import LocalConsortium
 
 COLUMNS = tuple(f"c{i}" for i in range(8))
 GROUPS_PER_SITE = 2

@@ -24,10 +24,10 @@ from confluent_kafka import Producer
 
 from dsmeans.errors import InputError
 from dsmeans.node.api.client import ApiError
-from dsmeans.node.audit import read_releases
-from dsmeans.node.consortium import Charter
-from dsmeans.node.local import LocalConsortium
-from dsmeans.node.store import Store
+from dsmeans.node.config.consortium import Charter
+from dsmeans.node.demo.processes import LocalConsortium
+from dsmeans.node.storage.audit import read_releases
+from dsmeans.node.storage.store import Store
 from dsmeans.protocol.agreement.digest import unseal
 
 CHARTER = Charter(columns=("source", "tag"), epoch_seconds=1.0, window=120)

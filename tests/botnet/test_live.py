@@ -12,9 +12,9 @@ from dsmeans.botnet.matching import Shared
 from dsmeans.botnet.traffic import Scope
 from dsmeans.clustering.cells import Cells
 from dsmeans.errors import InputError
-from dsmeans.node.consortium import Charter
-from dsmeans.node.local import LocalConsortium
-from dsmeans.node.run import Node
+from dsmeans.node.config.consortium import Charter
+from dsmeans.node.demo.processes import LocalConsortium
+from dsmeans.node.service import Node
 from tests.botnet.logs import calls, far, host, office, scan, write
 from tests.botnet.test_flows import LOGS
 

@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 from dsmeans.botnet.live import CHARTER
 from dsmeans.cli.main import app
 from dsmeans.errors import InputError
-from dsmeans.node.consortium import read_consortium
+from dsmeans.node.config.consortium import read_consortium
 from tests.botnet.logs import calls, far, host, office, scan, write
 
 BOTS = [host(n) for n in range(1, 6)]

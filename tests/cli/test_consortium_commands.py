@@ -11,8 +11,8 @@ from typer.testing import CliRunner
 
 from dsmeans.cli.main import app
 from dsmeans.errors import InputError
-from dsmeans.node.consortium import read_consortium
-from dsmeans.node.local import free_address
+from dsmeans.node.config.consortium import read_consortium
+from dsmeans.node.demo.processes import free_address
 from tests.node.harness import CHARTER, GROUP_ROWS, Processes, group
 
 GUIDE = Path(__file__).parents[2] / "docs" / "consortium.md"

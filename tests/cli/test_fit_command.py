@@ -14,7 +14,8 @@ from typer.testing import CliRunner
 from dsmeans.cli.main import app
 from dsmeans.clustering.fit import fit_rows
 from dsmeans.errors import InputError
-from dsmeans.tables import columnar, fitting, text
+from dsmeans.tables import fitting
+from dsmeans.tables.formats import columnar, text
 
 RNG = np.random.default_rng(0)
 TRUTH = RNG.permutation(np.repeat([0, 1, 2], [500, 300, 200]))

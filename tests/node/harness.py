@@ -8,9 +8,9 @@ from concurrent.futures import Future
 import numpy as np
 import tomlkit
 
-from dsmeans.node.consortium import Charter
-from dsmeans.node.local import LocalConsortium
-from dsmeans.node.run import Node, NodeOptions
+from dsmeans.node.config.consortium import Charter
+from dsmeans.node.demo.processes import LocalConsortium
+from dsmeans.node.service import Node, NodeOptions
 
 # Short epochs, and a window that outlasts any test.
 CHARTER = Charter(columns=("x", "y"), epoch_seconds=1.0, window=900)

@@ -6,7 +6,7 @@ import socketserver
 import threading
 from contextlib import suppress
 
-from dsmeans.node.address import Address
+from dsmeans.node.config.address import Address
 
 
 class Proxy(socketserver.ThreadingTCPServer):

@@ -5,12 +5,12 @@ from types import SimpleNamespace
 import numpy as np
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from dsmeans.node.consortium import Charter
-from dsmeans.node.durable import DurableSite
-from dsmeans.node.identity import Signer
+from dsmeans.node.config.consortium import Charter
+from dsmeans.node.config.identity import Signer
+from dsmeans.node.site.durable import DurableSite
+from dsmeans.node.site.state import Delivery
 from dsmeans.node.sources.source import Rows, Step
-from dsmeans.node.state import Delivery
-from dsmeans.node.store import Store
+from dsmeans.node.storage.store import Store
 from dsmeans.protocol.setup import Setup
 
 CHARTER = Charter(columns=("x", "y"), epoch_seconds=20.0, window=3)

@@ -14,8 +14,8 @@ from dsmeans.botnet.formats import Format, Layout, recognize
 from dsmeans.botnet.times import to_seconds
 from dsmeans.errors import InputError
 from dsmeans.tables.batch import Tally
-from dsmeans.tables.formats import blaming
-from dsmeans.tables.numbers import Marks, to_numbers
+from dsmeans.tables.formats.detect import blaming
+from dsmeans.tables.infer.numbers import Marks, to_numbers
 from dsmeans.tables.options import ReadOptions
 from dsmeans.tables.source import Part, Source
 from dsmeans.tables.table import open_table

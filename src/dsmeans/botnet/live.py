@@ -21,12 +21,12 @@ from dsmeans.botnet.planes import Planes
 from dsmeans.botnet.traffic import Coverage, Scope
 from dsmeans.botnet.verdict import Verdict
 from dsmeans.errors import InputError
-from dsmeans.node.consortium import Charter, read_consortium
-from dsmeans.node.folder import SiteFolder
-from dsmeans.node.run import NodeOptions
+from dsmeans.node.config.consortium import Charter, read_consortium
+from dsmeans.node.config.folder import SiteFolder
+from dsmeans.node.service import NodeOptions
 from dsmeans.node.sources.source import Rows
 from dsmeans.node.view import Page, View
-from dsmeans.tables.line_stream import LineStream
+from dsmeans.tables.formats.line_stream import LineStream
 from dsmeans.tables.source import Source
 
 log = logging.getLogger("dsmeans")

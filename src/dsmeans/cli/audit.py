@@ -11,7 +11,7 @@ from dsmeans.cli.status import clock
 from dsmeans.words import counted
 
 if TYPE_CHECKING:
-    from dsmeans.node.audit import Release
+    from dsmeans.node.storage.audit import Release
 
 
 def audit(
@@ -21,8 +21,8 @@ def audit(
     json: options.Json = False,
 ) -> None:
     """Show the cells that this site has released. The node need not be running."""
-    from dsmeans.node.audit import read_releases
-    from dsmeans.node.folder import SiteFolder
+    from dsmeans.node.config.folder import SiteFolder
+    from dsmeans.node.storage.audit import read_releases
 
     releases = [r for r in read_releases(SiteFolder(site)) if epoch in (None, r.epoch)]
     if json:

@@ -98,8 +98,8 @@ def botnet(
     log_options = LogOptions(reading, _fields(field or []), time_format)
     if node is not None:
         from dsmeans.botnet.live import node_options
-        from dsmeans.node.folder import SiteFolder
-        from dsmeans.node.run import run_node
+        from dsmeans.node.config.folder import SiteFolder
+        from dsmeans.node.service import run_node
         from dsmeans.report.dashboard import dashboard_pages
 
         log_to_stderr()

@@ -12,7 +12,7 @@ from dsmeans.cli.progress import announce_compilation
 from dsmeans.words import counted
 
 if TYPE_CHECKING:
-    from dsmeans.node.demo import Scene
+    from dsmeans.node.demo.story import Scene
 
 
 def demo(
@@ -23,7 +23,7 @@ def demo(
 ) -> None:
     """Watch real nodes agree on a drifting stream, while one is killed and comes back."""
     announce_compilation()
-    from dsmeans.node.demo import run_demo
+    from dsmeans.node.demo.story import run_demo
 
     for number in (signal.SIGTERM, signal.SIGHUP):  # Unwind, so that no node is left behind.
         signal.signal(number, lambda received, _: sys.exit(128 + received))

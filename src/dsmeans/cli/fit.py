@@ -61,8 +61,8 @@ def fit(
     """Find the clusters in a table, and how many there are."""
     announce_compilation()
     from dsmeans.clustering.fit import FitOptions
-    from dsmeans.tables.choice import choose_columns
     from dsmeans.tables.fitting import fit_batches
+    from dsmeans.tables.infer.features import choose_columns
     from dsmeans.tables.rows import RowReader
     from dsmeans.tables.table import open_table
 

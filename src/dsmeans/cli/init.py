@@ -53,8 +53,8 @@ def init(
     """Start a consortium: write the file that all its sites share."""
     import msgspec
 
-    from dsmeans.node.consortium import Charter, write_consortium
-    from dsmeans.tables.choice import choose_columns
+    from dsmeans.node.config.consortium import Charter, write_consortium
+    from dsmeans.tables.infer.features import choose_columns
     from dsmeans.tables.table import open_table
 
     if out.exists():

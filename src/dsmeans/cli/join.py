@@ -36,10 +36,10 @@ def join(
     """Make a site's key and enter it in the roster. Run again, it renews the certificate."""
     import shlex
 
-    from dsmeans.node import joining
-    from dsmeans.node.consortium import render_member
-    from dsmeans.node.folder import SiteFolder
-    from dsmeans.node.identity import Certificate
+    from dsmeans.node.config import joining
+    from dsmeans.node.config.consortium import render_member
+    from dsmeans.node.config.folder import SiteFolder
+    from dsmeans.node.config.identity import Certificate
 
     if folder is None and (Path(name).name != name or name == ".."):
         raise InputError(f"{name!r} cannot name a folder; choose one with --folder")

@@ -36,8 +36,8 @@ def node(
 ) -> None:
     """Run a site: take rows, gossip with the other members, and serve the shared model."""
     announce_compilation()
-    from dsmeans.node.folder import SiteFolder
-    from dsmeans.node.run import NodeOptions, run_node
+    from dsmeans.node.config.folder import SiteFolder
+    from dsmeans.node.service import NodeOptions, run_node
     from dsmeans.report.dashboard import dashboard_pages
 
     log_to_stderr()

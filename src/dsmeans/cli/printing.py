@@ -12,7 +12,7 @@ from dsmeans.words import counted, first_few
 if TYPE_CHECKING:
     from dsmeans.clustering.model.model import Cluster, Model
     from dsmeans.tables.batch import Tally
-    from dsmeans.tables.choice import Choice
+    from dsmeans.tables.infer.features import Choice
 
 # Up to this many columns, a centre is easier to read whole than by what sets it apart.
 _MOST_CENTER_COLUMNS = 8

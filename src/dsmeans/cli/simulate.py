@@ -197,7 +197,7 @@ def _read(
     file: Path, reading: ReadOptions, given: dict[str, Any], truth: str | None, owner: str | None
 ) -> tuple["Batch", dict[str, Any], dict[str, Any]]:
     """The table as a batch to label, as arguments of `simulate`, and as facts to print."""
-    from dsmeans.tables.choice import choose_columns
+    from dsmeans.tables.infer.features import choose_columns
     from dsmeans.tables.rows import RowReader
     from dsmeans.tables.table import open_table
 

@@ -14,7 +14,7 @@ _GAPS_SHOWN = 5  # `--json` has them all.
 def status(site: Site, json: options.Json = False) -> None:
     """Show the clusters, who contributed, whether the sites agree, and the rows withheld."""
     from dsmeans.node.api.client import Client
-    from dsmeans.node.folder import SiteFolder
+    from dsmeans.node.config.folder import SiteFolder
 
     client = Client(SiteFolder(site))
     found = client.status()

@@ -5,10 +5,10 @@ import logging
 import time
 from collections.abc import Callable
 
-from dsmeans.node.consortium import Charter
+from dsmeans.node.config.consortium import Charter
 from dsmeans.node.gossip.contacts import Contacts
 from dsmeans.node.problems import Problems
-from dsmeans.node.state import Share
+from dsmeans.node.site.state import Share
 from dsmeans.node.view import ClusterStatus, SiteStatus, Status
 
 log = logging.getLogger("dsmeans")

@@ -8,13 +8,13 @@ import polars as pl
 
 from dsmeans.errors import InputError
 from dsmeans.tables.batch import Batch, Tally
-from dsmeans.tables.formats import blaming, open_source
+from dsmeans.tables.formats.detect import blaming, open_source
+from dsmeans.tables.formats.line_stream import LineStream
+from dsmeans.tables.formats.streams import decompressor
 from dsmeans.tables.limits import check_unstreamed
-from dsmeans.tables.line_stream import LineStream
 from dsmeans.tables.names import NameIndex, listed, unnamed
 from dsmeans.tables.options import ReadOptions
 from dsmeans.tables.source import Part
-from dsmeans.tables.streams import decompressor
 
 
 class Decoder:

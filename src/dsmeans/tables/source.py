@@ -7,7 +7,7 @@ from typing import Protocol
 import numpy as np
 import polars as pl
 
-from dsmeans.tables.numbers import Marks
+from dsmeans.tables.infer.numbers import Marks
 
 # Columns are chosen from the same number of rows in every format, so that the formats agree.
 SAMPLE_ROWS = 1000

@@ -13,11 +13,11 @@ from typing import IO
 import polars as pl
 
 from dsmeans.errors import InputError
-from dsmeans.tables.formats import blaming, open_source
+from dsmeans.tables.formats.detect import blaming, open_source
+from dsmeans.tables.formats.text import TextSource
 from dsmeans.tables.names import NameIndex, listed, unnamed
 from dsmeans.tables.options import ReadOptions
 from dsmeans.tables.source import Part, Source
-from dsmeans.tables.text import TextSource
 
 _TABLE_SUFFIXES = frozenset(
     {".csv", ".tsv", ".tab", ".txt", ".dat", ".data", ".log", ".json", ".jsonl", ".ndjson"}

@@ -11,10 +11,10 @@ from msgspec.structs import replace
 from prometheus_client.parser import text_string_to_metric_families
 
 from dsmeans.clustering.model import Model
-from dsmeans.node.address import Address
 from dsmeans.node.api.bodies import MAX_BODY_BYTES
 from dsmeans.node.api.client import ApiError
 from dsmeans.node.api.guard import api_token
+from dsmeans.node.config.address import Address
 from dsmeans.node.view import Page
 from tests.node.harness import CHARTER, GROUP_ROWS, Threads, group
 

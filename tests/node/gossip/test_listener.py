@@ -15,12 +15,18 @@ from cryptography.hazmat.primitives.serialization import Encoding
 
 from dsmeans.clustering.cells import Cells
 from dsmeans.errors import InputError
-from dsmeans.node.consortium import read_consortium
-from dsmeans.node.folder import SiteFolder
+from dsmeans.node.config.consortium import read_consortium
+from dsmeans.node.config.folder import SiteFolder
+from dsmeans.node.config.identity import (
+    Certificate,
+    Signer,
+    create_key,
+    issue_certificate,
+    load_key,
+)
 from dsmeans.node.gossip import envelope
 from dsmeans.node.gossip.envelope import MAX_ENVELOPE_BYTES, Envelope, hash_charter
 from dsmeans.node.gossip.tls import client_context
-from dsmeans.node.identity import Certificate, Signer, create_key, issue_certificate, load_key
 from dsmeans.protocol.agreement.digest import seal
 from dsmeans.protocol.agreement.messages import GOSSIP
 from dsmeans.protocol.events import Released

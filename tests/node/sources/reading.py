@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from dsmeans.node.consortium import Charter
+from dsmeans.node.config.consortium import Charter
 from dsmeans.node.sources.lines import RowFormat, TableParser
 from dsmeans.tables.options import ReadOptions
 

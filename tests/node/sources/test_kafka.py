@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from dsmeans.node.folder import KafkaSettings
+from dsmeans.node.config.folder import KafkaSettings
 from dsmeans.node.sources.kafka import KafkaTopic
 from dsmeans.node.sources.source import AT_END
 from tests.node.sources.reading import HEADER, PARSER, Reading, lines

@@ -7,9 +7,9 @@ from contextlib import closing
 from typing import Any
 
 from dsmeans.errors import InputError
-from dsmeans.node.address import Address
-from dsmeans.node.folder import SiteFolder
-from dsmeans.node.lock import running_api
+from dsmeans.node.config.address import Address
+from dsmeans.node.config.folder import SiteFolder
+from dsmeans.node.storage.lock import running_api
 
 TIMEOUT_SECONDS = 60.0
 

@@ -8,9 +8,9 @@ from urllib.parse import urlsplit
 from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
 
-from dsmeans.node.address import Address, is_loopback
-from dsmeans.node.folder import SiteFolder
-from dsmeans.node.private import write_secret
+from dsmeans.node.config.address import Address, is_loopback
+from dsmeans.node.config.folder import SiteFolder
+from dsmeans.node.config.private import write_secret
 
 # Pages may run their own inline code and ask this node, and nothing else. No page may embed them.
 HEADERS = {

@@ -17,11 +17,11 @@ from dsmeans.node.api.bodies import Bodies
 from dsmeans.node.api.guard import error_response, guard
 from dsmeans.node.api.metrics import render_metrics
 from dsmeans.node.problems import Problems
-from dsmeans.node.runner import STORAGE, Runner
+from dsmeans.node.site.runner import STORAGE, Runner
+from dsmeans.node.site.state import Delivery
 from dsmeans.node.sources.lines import RowFormat
 from dsmeans.node.sources.source import Step
-from dsmeans.node.state import Delivery
-from dsmeans.node.store import StorageError
+from dsmeans.node.storage.store import StorageError
 from dsmeans.node.view import Page, Status, View
 from dsmeans.tables.decoder import Decoder
 

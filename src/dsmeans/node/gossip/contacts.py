@@ -3,12 +3,12 @@
 import time
 from dataclasses import dataclass
 
-from dsmeans.node.consortium import Charter
+from dsmeans.node.config.consortium import Charter
 from dsmeans.node.gossip.envelope import Envelope, Refused, hash_charter
+from dsmeans.node.gossip.roster import Roster
 from dsmeans.node.problems import Problems
-from dsmeans.node.roster import Roster
-from dsmeans.node.runner import Runner
-from dsmeans.node.store import StorageError
+from dsmeans.node.site.runner import Runner
+from dsmeans.node.storage.store import StorageError
 from dsmeans.protocol.wire.format import BadMessage
 
 # Clocks may differ by half an epoch, within these bounds. The lower one allows for a slow network.

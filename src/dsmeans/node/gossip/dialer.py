@@ -9,7 +9,7 @@ from contextlib import suppress
 
 import aiohttp
 
-from dsmeans.node.folder import SiteFolder
+from dsmeans.node.config.folder import SiteFolder
 from dsmeans.node.gossip import envelope
 from dsmeans.node.gossip.contacts import Contacts
 from dsmeans.node.gossip.envelope import Refused

@@ -7,7 +7,7 @@ from typing import Annotated
 import msgspec
 from aiohttp import StreamReader
 
-from dsmeans.node.consortium import Charter
+from dsmeans.node.config.consortium import Charter
 from dsmeans.protocol.wire.format import MAX_MESSAGE_BYTES
 
 VERSION = 1

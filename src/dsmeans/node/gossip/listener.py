@@ -8,8 +8,8 @@ from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
 from dsmeans.errors import InputError
-from dsmeans.node.address import Address, is_loopback
-from dsmeans.node.folder import SiteFolder
+from dsmeans.node.config.address import Address, is_loopback
+from dsmeans.node.config.folder import SiteFolder
 from dsmeans.node.gossip import envelope
 from dsmeans.node.gossip.contacts import Contacts
 from dsmeans.node.gossip.envelope import Refused, TooLarge

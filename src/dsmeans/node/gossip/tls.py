@@ -3,8 +3,8 @@
 import ssl
 from collections.abc import Iterable
 
-from dsmeans.node.folder import SiteFolder
-from dsmeans.node.identity import Certificate
+from dsmeans.node.config.folder import SiteFolder
+from dsmeans.node.config.identity import Certificate
 
 
 def server_context(folder: SiteFolder, members: Iterable[Certificate]) -> ssl.SSLContext:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from dsmeans.errors import InputError
-from dsmeans.node.folder import KafkaSettings
+from dsmeans.node.config.folder import KafkaSettings
 from dsmeans.node.sources.lines import BLOCK_BYTES, LineParser
 from dsmeans.node.sources.source import AT_END, Step, Steps
 

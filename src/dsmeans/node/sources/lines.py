@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
-from dsmeans.node.consortium import Charter
+from dsmeans.node.config.consortium import Charter
 from dsmeans.node.sources.source import Rows
 from dsmeans.tables.batch import Batch
 from dsmeans.tables.decoder import Decoder

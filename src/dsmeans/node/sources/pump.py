@@ -7,10 +7,10 @@ from contextlib import suppress
 
 from dsmeans.errors import InputError
 from dsmeans.node.problems import Problems
-from dsmeans.node.runner import RETRY_SECONDS, Runner
+from dsmeans.node.site.runner import RETRY_SECONDS, Runner
+from dsmeans.node.site.state import Delivery, Superseded
 from dsmeans.node.sources.source import Source, Step
-from dsmeans.node.state import Delivery, Superseded
-from dsmeans.node.store import StorageError
+from dsmeans.node.storage.store import StorageError
 
 IDLE_SECONDS = 0.1
 # A notice of skipped lines stays in the status this long. Their count stays for good.

@@ -1,0 +1,168 @@
+"""The consortium's file: the terms that all sites share, and the roster of members."""
+
+import fcntl
+import os
+from collections import Counter
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import msgspec
+import tomlkit
+from tomlkit.items import Table
+
+from dsmeans.clustering.columns import Column
+from dsmeans.errors import InputError
+from dsmeans.files import write_atomically
+from dsmeans.node.config.address import Address
+from dsmeans.node.config.identity import Certificate
+from dsmeans.node.config.toml import read_toml, render_toml
+from dsmeans.protocol.setup import Terms
+
+MAX_NAME_BYTES = 64  # X.509's limit on a common name.
+MAX_MEMBERS = 1_000
+
+COMMENTS = {
+    "columns": "The columns that every site's rows have.",
+    "log": "Columns that are clustered on a logarithmic scale.",
+    "entity": "With an entity column, min_rows counts its distinct values and not rows.",
+    "epoch_seconds": "Each site releases one digest per epoch.",
+    "window": "The model describes this many of the latest epochs.",
+    "min_rows": "No site releases a cell of fewer rows.",
+    "protocol": '"digest", or "paper" for DS-Means as published.',
+}
+
+
+class Charter(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """The terms as the file states them. They must be equal at every site."""
+
+    columns: Annotated[tuple[str, ...], msgspec.Meta(min_length=1)]
+    log: tuple[str, ...] = ()
+    entity: str | None = None
+    epoch_seconds: Annotated[float, msgspec.Meta(ge=0.05, le=366 * 86_400)] = 10.0
+    window: Annotated[int, msgspec.Meta(ge=1, le=10_000)] = 60
+    min_rows: Annotated[int, msgspec.Meta(ge=1)] = 5
+    protocol: Literal["digest", "paper"] = "digest"
+
+    def __post_init__(self) -> None:
+        _require_distinct("column", [*self.columns, *filter(None, [self.entity])])
+        if unknown := [name for name in self.log if name not in self.columns]:
+            raise InputError(f"log names {unknown[0]!r}, which is not one of the columns")
+
+    def terms(self) -> Terms:
+        columns = tuple(Column(name, name in self.log) for name in self.columns)
+        by_entity = self.entity is not None
+        return Terms(columns, self.epoch_seconds, self.window, self.min_rows, by_entity)
+
+    def differences(self, other: "Charter", here: str, there: str) -> str:
+        """Names each term that differs. `here` and `there` say whose the two sides are."""
+        found = []
+        for term in Charter.__struct_fields__:
+            ours, theirs = getattr(self, term), getattr(other, term)
+            if ours == theirs:
+                continue
+            if isinstance(ours, tuple):
+                found.append(f"{term}: {_list_difference(ours, theirs, here, there)}")
+            else:
+                found.append(f"{term} is {ours!r} {here} and {theirs!r} {there}")
+        return "; ".join(found)
+
+
+class Member(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    name: str
+    address: str | None = None  # None: the site only dials out.
+    certificate: str
+
+    def __post_init__(self) -> None:
+        check_entry(self.name, self.address)
+        Certificate(self.certificate)
+
+
+class Consortium(Charter, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    members: Annotated[tuple[Member, ...], msgspec.Meta(max_length=MAX_MEMBERS)] = ()
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _require_distinct("member", [member.name for member in self.members])
+        if len({c.key.public_bytes_raw() for c in self.roster().values()}) < len(self.members):
+            raise InputError("two members have the same key")
+
+    @property
+    def charter(self) -> Charter:
+        return Charter(**{term: getattr(self, term) for term in Charter.__struct_fields__})
+
+    def roster(self) -> dict[str, Certificate]:
+        return {member.name: Certificate(member.certificate) for member in self.members}
+
+    def addresses(self) -> dict[str, Address]:
+        return {m.name: Address.parse(m.address) for m in self.members if m.address is not None}
+
+
+def check_entry(name: str, address: str | None) -> None:
+    if not (
+        name.isprintable() and name.strip() == name and 0 < len(name.encode()) <= MAX_NAME_BYTES
+    ):
+        raise InputError(f"a site's name is 1 to {MAX_NAME_BYTES} bytes of text, unlike {name!r}")
+    if address is not None:
+        host, port = Address.parse(address)
+        if host in ("0.0.0.0", "::") or port == 0:
+            raise InputError(f"a site's address is where others can reach it, unlike {address}")
+
+
+def read_consortium(path: Path) -> Consortium:
+    if not path.exists():
+        raise InputError(f"{path} does not exist; `dsmeans init` writes a consortium's file")
+    return read_toml(path, Consortium)
+
+
+def write_consortium(path: Path, charter: Charter) -> None:
+    """Write a file with an empty roster."""
+    values = msgspec.to_builtins(charter)
+    try:
+        msgspec.convert(values, Charter)  # Constructors do not check ranges.
+    except msgspec.ValidationError as error:
+        raise InputError(str(error)) from None
+    title = "A dsmeans consortium. Every site holds the same copy, and nothing in it is secret."
+    with write_atomically(path) as temporary:
+        temporary.write_text(render_toml(title, values, COMMENTS), encoding="utf-8")
+
+
+def put_member(path: Path, member: Member) -> None:
+    """Add a member, or replace the one of that name. Comments in the file are kept."""
+    path = path.resolve()
+    folder = os.open(path.parent, os.O_RDONLY)
+    try:
+        fcntl.flock(folder, fcntl.LOCK_EX)  # Sites that share the file may join at the same time.
+        document: Any = tomlkit.parse(path.read_text(encoding="utf-8-sig"))
+        entries = tomlkit.aot()
+        for entry in document.pop("members", []):
+            if entry["name"] != member.name:
+                entries.append(entry if isinstance(entry, Table) else _entry(Member(**entry)))
+        entries.append(_entry(member))
+        document["members"] = entries
+        with write_atomically(path) as temporary:
+            temporary.write_text(document.as_string(), encoding="utf-8")
+    finally:
+        os.close(folder)
+
+
+def render_member(member: Member) -> str:
+    """A roster entry, ready to be appended to any copy of the consortium's file."""
+    return "\n[[members]]\n" + _entry(member).as_string()
+
+
+def _entry(member: Member) -> Table:
+    entry = tomlkit.table().add("name", member.name)
+    if member.address is not None:
+        entry.add("address", member.address)
+    return entry.add("certificate", tomlkit.string(member.certificate, multiline=True))
+
+
+def _require_distinct(what: str, names: list[str]) -> None:
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise InputError(f"the {what} {repeated[0]!r} is listed twice")
+
+
+def _list_difference(ours: tuple[str, ...], theirs: tuple[str, ...], here: str, there: str) -> str:
+    sides = ((set(ours) - set(theirs), here), (set(theirs) - set(ours), there))
+    extra = [f"{', '.join(map(repr, sorted(names)))} only {side}" for names, side in sides if names]
+    return ", ".join(extra) or "in another order"

@@ -1,0 +1,1 @@
+"""A consortium on one machine, and the demo that runs on it."""

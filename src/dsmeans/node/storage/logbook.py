@@ -1,0 +1,38 @@
+"""What a node remembers beside the protocol's own records."""
+
+from pathlib import Path
+
+import msgspec
+
+from dsmeans.errors import InputError
+from dsmeans.node.config.consortium import Charter
+from dsmeans.node.view import Gap
+
+MAX_GAPS = 100  # The latest are kept.
+
+
+class Logbook(msgspec.Struct, kw_only=True):
+    site: str
+    charter: Charter
+    skipped: int = 0
+    # Counts from protocol state that was discarded. Its waiting rows expired with it.
+    received_before: int = 0
+    released_before: int = 0
+    gaps: tuple[Gap, ...] = ()
+
+    # Peers drop digests with the window but keep a stamp for good, so a site that comes back from
+    # an old backup is found out however long it was away. A stamp is a time in milliseconds. It
+    # is renewed before the first message that follows a release.
+    stamp: int = 0
+    stamp_is_stale: bool = False
+    peer_stamps: dict[str, int] = {}
+
+    def add_gap(self, gap: Gap) -> None:
+        self.gaps = (*self.gaps, gap)[-MAX_GAPS:]
+
+
+def read_logbook(data: bytes, path: Path) -> Logbook:
+    try:
+        return msgspec.json.decode(data, type=Logbook)
+    except msgspec.DecodeError as error:
+        raise InputError(f"{path} is damaged: {error}") from None

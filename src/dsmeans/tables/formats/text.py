@@ -1,0 +1,83 @@
+"""A text file as a source: its blocks of lines, cut at whole rows and parsed."""
+
+import io
+from collections import deque
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
+
+import numpy as np
+
+from dsmeans.tables.formats.delimited import Delimited, unclosed_quote
+from dsmeans.tables.formats.json_keys import lines_with_new_keys
+from dsmeans.tables.formats.json_records import JsonLines
+from dsmeans.tables.formats.streams import Opener, blocks
+from dsmeans.tables.limits import MAX_LINE_BYTES
+from dsmeans.tables.options import ReadOptions
+from dsmeans.tables.source import SAMPLE_ROWS, Part
+
+# Large enough to keep Polars' threads busy, small enough for a few blocks to be in flight.
+BLOCK_BYTES = 8 << 20
+# A second block keeps the cores busy while the first is begun and finished.
+_BLOCKS_AT_ONCE = 2
+_HEAD_STEP_BYTES = 1 << 18
+# Holds a full sample of up to about 1,500 columns.
+_MOST_HEAD_BYTES = 16 << 20
+
+
+class TextSource:
+    unit = "line"
+
+    def __init__(self, opener: Opener, parser: Delimited | JsonLines, options: ReadOptions) -> None:
+        self._opener, self._parser, self._options = opener, parser, options
+        self.sample, self.marks, self.named = parser.sample, parser.marks, parser.named
+        self.open_ended = isinstance(parser, JsonLines)
+
+    def find_late_columns(self) -> None:
+        """Add to the sample the columns that only later JSON records have. This reads the file."""
+        if isinstance(self._parser, JsonLines):
+            text = blocks(self._opener, self._options.encoding, _HEAD_STEP_BYTES)
+            self._parser.widen(lines_with_new_keys(text))
+            self.sample = self._parser.sample
+
+    def parts(self, numbers: Sequence[str], raw: Sequence[str]) -> Iterator[Part]:
+        def parse(block: bytes, line: int) -> Part:
+            part = self._parser.parse(block, line, numbers, raw)
+            return part.filter(~np.isin(part.places, self._options.skip_lines))
+
+        with ThreadPoolExecutor(_BLOCKS_AT_ONCE) as pool:
+            coming: deque[Future[Part]] = deque()
+            for block, line in self._whole_blocks():
+                coming.append(pool.submit(parse, block, line))
+                if len(coming) > _BLOCKS_AT_ONCE:
+                    yield coming.popleft().result()
+            yield from (part.result() for part in coming)
+
+    def _whole_blocks(self) -> Iterator[tuple[bytes, int]]:
+        """Blocks of whole rows, each with the number of its first line."""
+        line, rest = 1, b""
+        for lines in blocks(self._opener, self._options.encoding, BLOCK_BYTES):
+            reader = io.BytesIO(lines)
+            while line < self._parser.first_line and reader.readline():
+                line += 1
+            block = rest + lines[reader.tell() :]
+            size = self._parser.whole(block)
+            block, rest = block[:size], block[size:]
+            if block:
+                yield block, line
+                line += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
+            if len(rest) > MAX_LINE_BYTES:
+                raise unclosed_quote(line)
+        if rest:
+            raise unclosed_quote(line)
+
+
+def read_head(opener: Opener, options: ReadOptions) -> bytes:
+    """Enough whole lines for the layout and the sample, blank lines and a title allowed for."""
+    head = b""
+    with closing(blocks(opener, options.encoding, _HEAD_STEP_BYTES)) as steps:
+        for lines in steps:
+            head += lines
+            if head.count(b"\n") > 3 * SAMPLE_ROWS or len(head) > _MOST_HEAD_BYTES:
+                break
+    return head

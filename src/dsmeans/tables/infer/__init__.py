@@ -1,0 +1,1 @@
+"""What a table leaves unsaid: its layout, its numbers, its totals and its features."""

@@ -1,0 +1,257 @@
+"""Which columns are features, judged from a table's first rows."""
+
+import re
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from dsmeans.clustering.columns import Column
+from dsmeans.errors import InputError
+from dsmeans.tables.formats.detect import blaming
+from dsmeans.tables.infer.numbers import MISSING, Marks, to_numbers
+from dsmeans.tables.names import NameIndex, listed, unnamed
+from dsmeans.tables.source import SAMPLE_ROWS
+from dsmeans.tables.table import Table
+
+# How far to look for the first values of a column that starts out empty.
+_SEARCHED_ROWS = 200_000
+# Fewer rows than this may count up by chance.
+_LEAST_ROWS = 8
+# Between a column's small and large values. On such a scale the small ones all look alike.
+_LOG_HINT_RATIO = 1e3
+
+# What pandas and R leave of a frame's index, which need not be in order.
+_INDEX_NAME = re.compile(r"unnamed:? 0(\.\d)?|__index_level_\d+__|level_0|\.\.\.1", re.IGNORECASE)
+_ID_WORDS = frozenset({"id", "uid", "uuid", "guid", "pk", "idx", "rowid", "rownum"})
+_SERIAL_WORDS = frozenset({"index", "key", "no", "nr", "num", "number", "row", "line", "seq"})
+_TIME_WORDS = frozenset({"timestamp", "datetime", "date", "ts"})
+_MAYBE_TIME_WORDS = frozenset(
+    {"time", "t", "epoch", "unix", "at", "created", "updated", "modified", "start", "end", "day"}
+)
+_CLASS_NAMES = frozenset({"label", "labels", "class", "target", "cluster", "truth"})
+_DATE = (
+    r"^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.](\d\d?|[A-Za-z]{3})[-/.]\d{2,4})([ T:].*)?$"
+    r"|^\d\d?:\d\d(:\d\d)?([. ].*)?$"
+)
+_WITH_UNIT = r"^[-+]?\d[\d.,]*\s?([\p{L}°][\p{L}°/²³]{0,5})$"
+
+
+@dataclass(frozen=True)
+class Choice:
+    columns: tuple[Column, ...]
+    left_out: dict[str, str]
+    """Why each other column is not a feature."""
+    hints: tuple[str, ...] = ()
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+
+def choose_columns(
+    table: Table, columns: Sequence[str] = (), ignore: Sequence[str] = (), log: Sequence[str] = ()
+) -> Choice:
+    """The features: `columns` if given, or else each column of measurements not in `ignore`."""
+    if not columns:
+        table.find_late_columns()
+    asked, ignored, logged = (
+        dict.fromkeys(map(table.find, names)) for names in (columns, ignore, log)
+    )
+    left_out = {name: "ignored" for name in table.names if name in ignored}
+    if asked:
+        left_out |= {n: "not asked for" for n in table.names if n not in asked and n not in ignored}
+    samples = _samples(table, [name for name in asked or table.names if name not in left_out])
+    values = {}
+    for name, cells in samples.items():
+        with blaming(table.files[0].name):
+            numbers = _finite_numbers(cells, table.marks)
+            if name in asked or name in logged:
+                _require_numbers(cells, numbers)
+            elif reason := _why_not(cells, numbers):
+                left_out[name] = reason
+                continue
+        values[name] = numbers
+    if not values:
+        raise _no_features(table, left_out)
+    if stray := [name for name in logged if name not in values]:
+        raise InputError(f"--log names {listed(stray)}, which is not among the columns used")
+    if not asked:
+        _refuse_added_columns(table, ignore)
+    hints = _hints({n: v for n, v in values.items() if n not in logged}, asked=bool(asked))
+    in_order = {name: left_out[name] for name in table.names if name in left_out}
+    return Choice(tuple(Column(name, name in logged) for name in values), in_order, hints)
+
+
+def match_columns(table: Table, names: Sequence[str]) -> list[str]:
+    """The columns that a model's `names` stand for: by position, if either side has no names."""
+    index = NameIndex(table.names)
+    if all(map(index.get, names)):
+        return list(names)
+    if not table.named and len(table.names) == len(names):
+        return table.names
+    if list(names) == unnamed(len(names)) and not any(map(index.get, names)):
+        features = table.names if len(table.names) == len(names) else choose_columns(table).names
+        if len(features) == len(names):
+            return features
+    return [table.find(name) for name in names]
+
+
+def _samples(table: Table, names: Sequence[str]) -> dict[str, pl.Series]:
+    """Each column's first cells, or later ones where the first are all missing."""
+    samples = {name: table.sample[name] for name in names}
+    starts_empty = (c for c in samples.values() if str(c[0]).strip().lower() in MISSING)
+    empty = [cells.name for cells in starts_empty if _present(cells).is_empty()]
+    if not empty:
+        return samples
+    n_rows = 0
+    for frame in table.frames([table.names[0], *empty]):
+        for name in empty:
+            if _present(samples[name]).is_empty():
+                samples[name] = _present(frame[name].head(_SEARCHED_ROWS - n_rows))[:SAMPLE_ROWS]
+        if (n_rows := n_rows + frame.height) >= _SEARCHED_ROWS:
+            break
+    return samples
+
+
+def _present(cells: pl.Series) -> pl.Series:
+    cells = cells.drop_nulls()
+    if cells.dtype.is_float():
+        return cells.filter(cells.is_finite())
+    if cells.dtype in (pl.String, pl.Categorical, pl.Enum):
+        cells = cells.cast(pl.String).str.strip_chars()
+        return cells.filter(~cells.str.to_lowercase().is_in(MISSING))
+    return cells
+
+
+def _finite_numbers(cells: pl.Series, marks: Marks) -> np.ndarray:
+    numbers = to_numbers(cells, marks).to_numpy().astype(np.float64)
+    return numbers[np.isfinite(numbers)]
+
+
+def _require_numbers(cells: pl.Series, numbers: np.ndarray) -> None:
+    if not len(numbers):
+        present = _present(cells)
+        holds = f"holds text such as {str(present[0])[:40]!r}" if len(present) else "is empty"
+        raise InputError(f"column {cells.name!r} {holds}; only numbers can be clustered")
+
+
+def _why_not(cells: pl.Series, numbers: np.ndarray) -> str | None:
+    """Why a column is no feature, if it is not."""
+    if cells.dtype.is_temporal():
+        return "timestamp"
+    if cells.dtype == pl.Boolean:
+        return "true or false"
+    if 2 * len(numbers) < len(cells) or not len(numbers):
+        present = _present(cells)
+        if present.is_empty():
+            return "empty"
+        if 2 * len(numbers) < len(present):
+            return _kind_of_text(present)
+    words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", cells.name)
+    words = [word.lower() for word in words] or [""]
+    if _INDEX_NAME.fullmatch(cells.name) or _is_row_number(numbers):
+        return "row number"
+    if _is_timestamp(words, numbers):
+        return "timestamp"
+    return "id" if _is_id(words, numbers) else None
+
+
+def _kind_of_text(present: pl.Series) -> str:
+    if present.dtype != pl.String:
+        return "not numbers"
+    if present.str.to_lowercase().is_in(["true", "false"]).all():
+        return "true or false"
+    if 2 * present.str.contains(_DATE).sum() > len(present):
+        return "timestamp"
+    units = present.str.extract(_WITH_UNIT).drop_nulls()
+    # A few values such as 2nd or 4G are categories; many values with one unit are measurements.
+    if 2 * len(units) > len(present) and units.n_unique() <= 3 < present.n_unique() // 4:
+        example = present.filter(present.str.contains(_WITH_UNIT))[0]
+        raise InputError(
+            f"column {present.name!r} holds numbers with units, such as {example!r}: move the"
+            " unit to the header, or leave the column out with --ignore"
+        )
+    return "text"
+
+
+def _is_row_number(numbers: np.ndarray) -> bool:
+    """Whole numbers that count up by one, a few dropped rows allowed for."""
+    if len(numbers) < _LEAST_ROWS or (numbers % 1).any():
+        return False
+    steps = np.diff(numbers)
+    return bool((steps >= 1).all() and (steps == 1).mean() >= 0.9)
+
+
+def _is_timestamp(words: list[str], numbers: np.ndarray) -> bool:
+    low, high = numbers.min(), numbers.max()
+    # The years 2001 to 2099, in seconds down to nanoseconds.
+    unix = any(1e9 * unit <= low and high <= 4.1e9 * unit for unit in (1, 1e3, 1e6, 1e9))
+    calendar = (low >= 19000101 and high <= 21001231) or (low >= 25569 and high <= 73050)
+    steps = np.diff(numbers)
+    in_order = len(numbers) >= _LEAST_ROWS and high > low and bool((steps >= 0).all())
+    if words[-1] == "timestamp" or (len(words) == 1 and words[0] in _TIME_WORDS):
+        return True
+    if _TIME_WORDS.intersection(words):
+        return unix or calendar or in_order
+    if _MAYBE_TIME_WORDS.intersection(words) or words[-1].endswith("time"):
+        return unix or (in_order and (calendar or words in (["time"], ["t"])))
+    return unix and in_order and len(np.unique(numbers)) > _LEAST_ROWS
+
+
+def _is_id(words: list[str], numbers: np.ndarray) -> bool:
+    if (numbers % 1).any():
+        return False
+    if words[-1] in _ID_WORDS or (words[0] == "id" and len(words) > 1):
+        return True
+    distinct = len(np.unique(numbers)) == len(numbers)
+    if words[-1] in _SERIAL_WORDS:
+        return distinct and (len(words) == 1 or len(numbers) >= _LEAST_ROWS)
+    return False
+
+
+def _refuse_added_columns(table: Table, ignore: Sequence[str]) -> None:
+    """A later file must not bring a feature that the first one lacks."""
+    for file, source in table.sources():
+        known = set(table.spell(source, [*table.names, *ignore]))
+        with blaming(file.name):
+            for cells in source.sample:
+                if cells.name in known or _why_not(cells, _finite_numbers(cells, source.marks)):
+                    continue
+                raise InputError(
+                    f"column {cells.name!r} is not in {table.files[0].name}; name the columns"
+                    " that all files share with --columns"
+                )
+
+
+def _no_features(table: Table, left_out: dict[str, str]) -> InputError:
+    reasons = [f"{name[:40]!r} ({why})" for name, why in left_out.items()]
+    shown = ", ".join(reasons[:6]) + (", ..." if len(reasons) > 6 else "")
+    return InputError(
+        f"{table.files[0].name}: there is no numeric column to cluster, only {shown};"
+        " --columns takes ids and timestamps too"
+    )
+
+
+def _hints(values: dict[str, np.ndarray], *, asked: bool) -> tuple[str, ...]:
+    hints = []
+    if wide := [name for name, numbers in values.items() if _spans_magnitudes(numbers)]:
+        option = shlex.quote(",".join(wide[:10]))
+        hints.append(f"values span many orders of magnitude in {listed(wide)}; try --log {option}")
+    for name, numbers in values.items():
+        if not asked and name.lower() in _CLASS_NAMES and not (numbers % 1).any():
+            hints.append(
+                f"{name!r} was used as a feature; if it names classes, add --ignore {name}"
+            )
+    return tuple(hints)
+
+
+def _spans_magnitudes(numbers: np.ndarray) -> bool:
+    """Whether the large values dwarf the typical ones. Values near zero alone are no sign."""
+    sizes = np.abs(numbers[numbers != 0])
+    if len(sizes) < _LEAST_ROWS:
+        return False
+    small, typical, large = np.quantile(sizes, [0.05, 0.5, 0.99], method="lower")
+    return bool(large > _LOG_HINT_RATIO * small and large > 10 * typical)

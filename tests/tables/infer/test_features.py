@@ -1,0 +1,113 @@
+import numpy as np
+import polars as pl
+import pytest
+
+from dsmeans.errors import InputError
+from dsmeans.tables.infer.features import choose_columns, match_columns
+from dsmeans.tables.table import open_table
+from tests.tables.reading import CSV, read, write
+
+RNG = np.random.default_rng(0)
+NOISE = RNG.normal(size=100)
+SHUFFLED = RNG.permutation(100)
+
+
+def table_with(folder, name, values):
+    pl.DataFrame({"a": NOISE, name: values}).write_csv(folder / "table.csv")
+    return folder / "table.csv"
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "reason"),
+    [
+        ("n", np.arange(100), "row number"),
+        ("n", np.delete(np.arange(103), [4, 40, 70]), "row number"),
+        ("CustomerID", SHUFFLED, "id"),
+        ("user_id", SHUFFLED % 7, "id"),
+        ("Order No", SHUFFLED + 5000, "id"),
+        ("Unnamed: 0", SHUFFLED, "row number"),
+        ("__index_level_0__", SHUFFLED, "row number"),
+        ("ts", NOISE, "timestamp"),
+        ("created_at", SHUFFLED + 1_700_000_000_000, "timestamp"),
+        ("when", np.arange(100) * 60 + 1_700_000_000, "timestamp"),
+        ("order_date", SHUFFLED + 45_000, "timestamp"),
+        ("seen", ["31/12/2024 10:00"] * 100, "timestamp"),
+        ("address", [f"192.168.100.{100 + i}" for i in range(100)], "text"),
+        ("note", [None] * 100, "empty"),
+    ],
+)
+def test_left_out_unless_asked_for(tmp_path, name, values, reason):
+    path = table_with(tmp_path, name, values)
+    assert read(path).choice.left_out == {name: reason}
+    if not isinstance(values, list):
+        assert read(path, columns=[name.upper()]).names == [name]
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("paid", SHUFFLED),
+        ("response_time", NOISE + 5),
+        ("time", SHUFFLED),
+        ("price index", NOISE),
+        ("shifted", NOISE + 1.5e9),
+        ("sorted", np.sort(SHUFFLED // 3)),
+        ("constant", np.ones(100)),
+        ("share", [f"{i}%" for i in SHUFFLED]),
+    ],
+)
+def test_measurements_are_features(tmp_path, name, values):
+    assert read(table_with(tmp_path, name, values)).names == ["a", name]
+
+
+def test_mostly_numbers_stays_a_feature(tmp_path):
+    cells = ["n/a", "Infinity", None, "broken", *map(str, NOISE[4:])]
+    found = read(table_with(tmp_path, "b", cells))
+    assert found.names == ["a", "b"]
+    assert found.tally.describe() == (
+        "4 of 100 rows (line 2, line 3, line 4, line 5): no number in 'b' (4)"
+    )
+
+
+def test_column_that_starts_empty_stays_a_feature(tmp_path):
+    found = read(write(tmp_path, "a,b\n" + "1.5,\n" * 1500 + "1.5,2.5\n" * 9000))
+    assert (found.names, found.tally.skipped) == (["a", "b"], 1500)
+
+
+def test_too_many_skipped_rows_name_the_column(tmp_path):
+    path = table_with(tmp_path, "b", [None, None, 1.5, None] * 25)
+    with pytest.raises(InputError, match=r"skip 75 of 100 rows .* 'b' \(75\)"):
+        read(path)
+    assert len(read(path, max_skipped=0.8).rows) == 25
+    assert len(read(path, ignore=["b"]).rows) == 100
+
+
+def test_units_in_cells_are_not_dropped_as_text(tmp_path):
+    with pytest.raises(InputError, match="'mass' holds numbers with units"):
+        read(table_with(tmp_path, "mass", [f"{i} kg" for i in SHUFFLED]))
+
+
+def test_log_hint(tmp_path):
+    table = open_table([table_with(tmp_path, "bytes", np.exp(4 * NOISE))])
+    assert [hint.split("; ")[1] for hint in choose_columns(table).hints] == ["try --log bytes"]
+    logged = choose_columns(table, log=["bytes"])
+    assert (logged.hints, [column.log for column in logged.columns]) == ((), [False, True])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"columns": ["widht"]}, "did you mean 'width'"),
+        ({"columns": ["site"]}, "'site' holds text such as 'site a'"),
+        ({"ignore": ["width", "height"]}, "no numeric column"),
+        ({"ignore": ["width"], "log": ["width"]}, "--log names 'width'"),
+    ],
+)
+def test_bad_requests(tmp_path, arguments, message):
+    with pytest.raises(InputError, match=message):
+        choose_columns(open_table([write(tmp_path, CSV)]), **arguments)
+
+
+def test_models_and_tables_without_names_match_by_position(tmp_path):
+    assert match_columns(open_table([write(tmp_path, CSV)]), ["x0", "x1"]) == ["width", "height"]
+    assert match_columns(open_table([write(tmp_path, "1.5,2\n")]), ["a", "b"]) == ["x0", "x1"]
