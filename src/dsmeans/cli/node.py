@@ -31,6 +31,7 @@ def node(
     stdin: Annotated[bool, Option("--stdin", help="Take rows from standard input.")] = False,
     api: Api = None,
     start_over: StartOver = False,
+    in_demo: Annotated[bool, Option("--in-demo", hidden=True)] = False,
     *,
     reading: ReadOptions,
 ) -> None:
@@ -41,7 +42,7 @@ def node(
     from dsmeans.report.dashboard import dashboard_pages
 
     log_to_stderr()
-    chosen = NodeOptions(follow or (), stdin, api, start_over, reading, dashboard_pages())
+    chosen = NodeOptions(follow or (), stdin, api, start_over, reading, dashboard_pages(in_demo))
     run_node(SiteFolder(site), chosen)
 
 

@@ -45,9 +45,11 @@ def _headline(found: dict[str, Any]) -> str:
         return "No model yet: one follows the first epoch in which a site releases cells."
     agreeing = sum(bool(site["agrees"]) for site in found["sites"])
     verdict = "agreed" if found["agreed"] else "not agreed"
+    expired = ", and have all left the window" if found["model_expired"] else ""
     return (
         f"{counted(found['n_clusters'], 'cluster')}, {verdict}: "
-        f"{agreeing} of {counted(len(found['sites']), 'site')} hold model {found['model_hash']}."
+        f"{agreeing} of {counted(len(found['sites']), 'site')} hold model {found['model_hash']}.\n"
+        f"Its newest rows came {_ago(found['model_age_seconds'])}{expired}."
     )
 
 
@@ -59,6 +61,7 @@ def _site_row(site: dict[str, Any], found: dict[str, Any]) -> list[str]:
     else:
         heard = _ago(site["seconds_since_contact"])
         model = {True: "same", False: "differs", None: "not in direct contact"}[site["agrees"]]
+        model = "out of contact" if site["lost"] else model
     return [site["name"], f"{site['rows']:,}", _ago(age), heard, model]
 
 

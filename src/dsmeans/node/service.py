@@ -177,6 +177,7 @@ class Node:
         for work in (
             self._runner.run(dialer.send),
             self._follow_roster(listener, dialer),
+            self._contacts.watch_callers(),
             log_agreement(self.status),
         ):
             stack.callback(tasks.create_task(work).cancel)

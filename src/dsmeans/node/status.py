@@ -20,16 +20,21 @@ def current_status(charter: Charter, floor: int, contacts: Contacts, problems: P
     state, roster = contacts.runner.state, contacts.roster
     clusters = state.model.clusters.values() if state.model else ()
     answers = [answer for peer in roster.peers if (answer := contacts.agrees(peer)) is not None]
+    now, newest = time.time(), state.newest_rows_epoch
+    age = None if newest is None else max(0.0, now - (newest + 1) * charter.epoch_seconds)
     return Status(
         site=roster.site,
         protocol=charter.protocol,
         columns=charter.columns,
-        time=time.time(),
+        time=now,
         epoch=state.epoch,
         epoch_seconds=charter.epoch_seconds,
         window=charter.window,
         min_rows=floor,
+        entity=charter.entity,
         model_hash=state.model_hash,
+        model_age_seconds=age,
+        model_expired=newest is not None and newest + charter.window < state.epoch,
         n_clusters=len(clusters),
         clusters=[
             ClusterStatus(int(c.id), float(c.size), [*map(float, c.center)]) for c in clusters
@@ -53,6 +58,7 @@ def _sites(contacts: Contacts) -> list[SiteStatus]:
             seconds_since_contact=0.0 if name == roster.site else contacts.seconds_since(name),
             agrees=True if name == roster.site else contacts.agrees(name),
             problem=contacts.problem(name) or roster.expiry_warning(name, now),
+            lost=contacts.is_lost(name),
         )
         for name in sorted(roster.certificates)
     ]

@@ -44,6 +44,7 @@ class SiteStatus(msgspec.Struct, frozen=True):
     seconds_since_contact: float | None  # None: never in direct contact. 0 for this site.
     agrees: bool | None  # Whether it holds this site's model. None: not in direct contact now.
     problem: str | None
+    lost: bool = False  # It cannot be reached, or has stopped calling.
 
 
 class Status(msgspec.Struct, frozen=True, kw_only=True):
@@ -56,7 +57,10 @@ class Status(msgspec.Struct, frozen=True, kw_only=True):
     epoch_seconds: float
     window: int
     min_rows: int  # This site's floor.
+    entity: str | None = None  # The column whose distinct values the floor counts.
     model_hash: str | None
+    model_age_seconds: float | None = None  # Since the epoch of its newest rows ended.
+    model_expired: bool = False  # All its rows have left the window.
     n_clusters: int
     clusters: list[ClusterStatus]
     agreed: bool  # There is a model, and every peer in contact holds it. False if cut off.

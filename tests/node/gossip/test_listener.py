@@ -176,7 +176,7 @@ def test_a_removed_member_is_cut_off_even_on_an_open_connection(nodes):
 @pytest.mark.parametrize(
     ("fields", "reason"),
     [
-        ({"version": 2}, "version 2"),
+        ({"version": 99}, "version 99"),
         ({"clock": math.nan}, "not a finite number"),
         ({"stamp": 2**53}, "from the future"),
         ({"charter_hash": "other"}, "files differ"),

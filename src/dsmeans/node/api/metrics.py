@@ -39,6 +39,8 @@ class _StatusCollector(Collector):
             ("last_gap_timestamp_seconds", "When a source last had a gap.", last_gap),
         ]:
             yield GaugeMetricFamily(f"dsmeans_{name}", text, level)
+        if (age := status.model_age_seconds) is not None:
+            yield GaugeMetricFamily("dsmeans_model_age_seconds", "Age of its newest rows.", age)
         sizes = {str(cluster.id): cluster.size for cluster in status.clusters}
         yield _by("cluster", "rows", "Rows of a cluster.", sizes)
         yield _by("site", "rows", "A site's rows in the model.", {s.name: s.rows for s in sites})

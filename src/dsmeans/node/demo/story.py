@@ -96,7 +96,7 @@ class _Demo:
             self._nodes.join(name, listens=name != self._names[-1], follow=("rows.csv",))
             self._rows_file(name).write_text(",".join(CHARTER.columns) + "\n")
         for name in self._names:
-            self._nodes.start(name)
+            self._nodes.start(name, *(["--in-demo"] if name != self._victim else []))
         self._nodes.wait_until_up()
         self._tell(f"Each sees only two of the groups, and {self._names[-1]} can only dial out.")
         self._tell(f"The dashboard is at http://{self._nodes.client(self._names[0]).address}/")

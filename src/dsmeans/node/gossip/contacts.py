@@ -1,10 +1,11 @@
 """Both ends of an exchange do the same: judge an envelope, pass its message on, wrap the answer."""
 
+import asyncio
 import time
 from dataclasses import dataclass
 
 from dsmeans.node.config.consortium import Charter
-from dsmeans.node.gossip.envelope import Envelope, Refused, hash_charter
+from dsmeans.node.gossip.envelope import MAX_MISSING, Envelope, Refused, hash_charter
 from dsmeans.node.gossip.roster import Roster
 from dsmeans.node.problems import Problems
 from dsmeans.node.site.runner import Runner
@@ -18,12 +19,18 @@ MAX_SKEW_SECONDS = 300.0
 GREETINGS_PER_SECOND = 4
 MIN_GREETING_SECONDS = 1.0
 MISSED_GREETINGS = 4  # Then a peer is no longer in contact.
+# A peer that cannot be called is given up for lost no sooner than this: its link may just be slow.
+MIN_SILENCE_SECONDS = 10.0
+WATCH_SECONDS = 0.5
+
+NOT_CALLING = "it only dials out, and its calls are not arriving"
 
 
 @dataclass
 class Contact:
     heard_at: float  # Monotonic.
     model_hash: str | None
+    missing: tuple[str, ...]  # As in its last envelope.
     lost: bool = False  # An attempt to reach it has failed since.
 
 
@@ -38,6 +45,8 @@ class Contacts:
         self._max_skew = min(max(charter.epoch_seconds / 2, MIN_SKEW_SECONDS), MAX_SKEW_SECONDS)
         self._contacts: dict[str, Contact] = {}
         self._stamps: dict[str, tuple[int, int]] = {}
+        self._awaited_since = dict.fromkeys(roster.peers, time.monotonic())
+        self._missing: tuple[str, ...] = ()
 
     @property
     def greeting_seconds(self) -> float:
@@ -48,6 +57,7 @@ class Contacts:
             self._contacts.pop(peer, None)
             self._stamps.pop(peer, None)
             self._problems.clear(_subject(peer))
+        self._awaited_since = {p: self._awaited_since.get(p, time.monotonic()) for p in roster.peers}
         self.roster = roster
 
     def wrap(self, peer: str, message: bytes = b"", refusal: str | None = None) -> Envelope:
@@ -59,6 +69,7 @@ class Contacts:
             stamp=state.stamp,
             your_stamp=state.peer_stamps.get(peer, 0),
             model_hash=state.model_hash,
+            missing=() if peer in self.roster.addresses else self._missing[:MAX_MISSING],
             message=message,
             refusal=refusal,
         )
@@ -81,7 +92,7 @@ class Contacts:
         except Exception as error:  # The step was undone, and no peer may bring a node down.
             self._problems.report(_subject(peer), repr(error), error)
             raise Refused(f"{self.roster.site} failed on a message; see its log") from None
-        self._contacts[peer] = Contact(time.monotonic(), envelope.model_hash)
+        self._contacts[peer] = Contact(time.monotonic(), envelope.model_hash, envelope.missing)
         self._problems.clear(_subject(peer))
         return answer or b""
 
@@ -107,6 +118,30 @@ class Contacts:
             self._contacts[peer].lost = True
         if peer in self.roster.certificates:
             self._problems.report(_subject(peer), reason)
+
+    async def watch_callers(self) -> None:
+        """Report peers that only dial out and have gone silent. No call to them can fail."""
+        while True:
+            callers = [peer for peer in self.roster.peers if peer not in self.roster.addresses]
+            missing = self._missing_among(callers)
+            self._missing = tuple(sorted(missing))
+            for peer in callers:
+                if self.problem(peer) in (None, NOT_CALLING):  # Any other problem says more.
+                    self._problems.update(_subject(peer), NOT_CALLING if peer in missing else None)
+            await asyncio.sleep(WATCH_SECONDS)
+
+    def _missing_among(self, callers: list[str]) -> set[str]:
+        if self.roster.site not in self.roster.addresses:
+            # They cannot call here either, so the sites that both call are the witnesses.
+            reports = [set(c.missing) for p, c in self._contacts.items() if self.in_contact(p)]
+            return set(callers).intersection(*reports) if reports else set()
+        patience = max(MIN_SILENCE_SECONDS, MISSED_GREETINGS * self.greeting_seconds)
+        heard_at = self._awaited_since | {p: c.heard_at for p, c in self._contacts.items()}
+        return {peer for peer in callers if time.monotonic() - heard_at[peer] > patience}
+
+    def is_lost(self, peer: str) -> bool:
+        """Whether contact has failed, as opposed to never being direct."""
+        return not self.in_contact(peer) and self.problem(peer) is not None
 
     def problem(self, peer: str) -> str | None:
         return self._problems.get(_subject(peer))

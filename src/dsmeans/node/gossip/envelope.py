@@ -10,12 +10,13 @@ from aiohttp import StreamReader
 from dsmeans.node.config.consortium import Charter
 from dsmeans.protocol.wire.format import MAX_MESSAGE_BYTES
 
-VERSION = 1
+VERSION = 2
 PATH = "/gossip"
 # The longest that one request and its reply may take.
 EXCHANGE_SECONDS = 30.0
 # The slack holds the charter, which names every column.
 MAX_ENVELOPE_BYTES = MAX_MESSAGE_BYTES + (1 << 20)
+MAX_MISSING = 100
 
 Stamp = Annotated[int, msgspec.Meta(ge=0, le=2**53)]
 Hash = Annotated[str, msgspec.Meta(max_length=64)]
@@ -38,6 +39,8 @@ class Envelope(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     stamp: Stamp = 0  # Rises each time that the sender lets a new release out.
     your_stamp: Stamp = 0  # The highest that the sender has seen from the recipient.
     model_hash: Hash | None = None
+    # Members that only dial out, and have stopped calling the sender.
+    missing: Annotated[tuple[str, ...], msgspec.Meta(max_length=MAX_MISSING)] = ()
     message: bytes = b""  # The protocol's. Empty in a greeting.
     refusal: str | None = None  # In a reply: why the request was not taken.
 

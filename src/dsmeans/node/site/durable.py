@@ -266,6 +266,7 @@ class DurableSite:
         self.state = State(
             model=site.model,
             model_hash=site.model_hash,
+            model_epoch=site.model_epoch,
             shares=self._shares,
             history=self._history,
             rows=RowCounts(received, released, ledger.waiting, expired, book.skipped),

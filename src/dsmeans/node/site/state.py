@@ -42,6 +42,7 @@ class State:
 
     model: Model | None
     model_hash: str | None
+    model_epoch: int | None
     shares: dict[str, Share]  # Of the sites that have rows in the model.
     history: History
     rows: RowCounts
@@ -53,3 +54,9 @@ class State:
     peer_stamps: dict[str, int]
     skips: int  # How often this process has sent its sources to their end.
     writes: int  # Rises with each commit that wrote something.
+
+    @property
+    def newest_rows_epoch(self) -> int | None:
+        """A model is also made anew when old rows leave the window, which makes it no younger."""
+        epochs = (s.last_epoch for s in self.shares.values() if s.last_epoch is not None)
+        return max(epochs, default=self.model_epoch)
