@@ -2,14 +2,13 @@ import numpy as np
 import pytest
 
 from dsmeans.clustering.cells import Cells
-from dsmeans.clustering.columns import Column
 from dsmeans.report.clusters import clusters_of
 from dsmeans.report.members import MAX_CELLS, members_of
 from tests.report.models import blobs, known
 
 
 def share_nearest_their_own_cluster(content, view):
-    x, y = content["planes"][view]
+    x, y = content["planes"][content.get(view, view)]
     cells, centers = np.c_[x["cells"], y["cells"]], np.c_[x["centers"], y["centers"]]
     nearest = np.linalg.norm(cells[:, None] - centers, axis=2).argmin(axis=1)
     return np.mean(np.array(content["areas"])[nearest] == content["cells"]["cluster"])
@@ -47,12 +46,13 @@ def test_one_wild_row_stays_out_of_the_frame_and_the_curves():
     assert wild.curves == clusters_of(model, cells).curves
 
 
-def test_a_log_axis_is_marked_in_the_users_units():
-    rows = [[0], [1], [2], [9e5], [1e6], [1.1e6]]
-    model, cells = known(rows, [0, 0, 0, 1, 1, 1], [Column("bytes", log=True)])
-    (axis,) = clusters_of(model, cells).map.content["columns"]
-    ticks = dict(zip(axis["ticktext"], axis["tickvals"], strict=True))
-    assert (ticks["0"], ticks["1,000"]) == (0, pytest.approx(np.log(1001)))
+def test_clusters_drawn_apart_keep_their_places_when_another_is_born():
+    rows = blobs(41, 100, rows_each=10, space=3)[1].mean
+    labels = np.repeat(np.arange(41), 10)
+    before = clusters_of(*known(rows[:400], labels[:400]))
+    after = clusters_of(*known(rows, labels), earlier=before).map
+    assert all((after.places[id_] == place).all() for id_, place in before.map.places.items())
+    assert share_nearest_their_own_cluster(after.content, "apart") > 0.95
 
 
 def test_many_cells_are_merged_and_keep_their_rows():

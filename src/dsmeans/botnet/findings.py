@@ -23,6 +23,7 @@ class Suspect(msgspec.Struct, frozen=True, kw_only=True):
     servers: tuple[str, ...] = ()  # Whom it talks to, such as "203.0.113.9 tcp/6667".
     alike_hosts: tuple[str, ...] = ()  # The first few hosts of its site that behave alike.
     alike_sites: int = 0  # Other sites that released the same behaviour.
+    values: tuple[float, ...] = ()  # Its most telling channel, if any, in the model's columns.
 
 
 class Beacon(msgspec.Struct, frozen=True, kw_only=True):

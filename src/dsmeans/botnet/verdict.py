@@ -97,6 +97,7 @@ class Verdict:
             servers=tuple(servers),
             alike_hosts=reasons.names(planes, alike[alike != host][:_MOST_ALIKE]),
             alike_sites=n_sites,
+            values=tuple(planes.channels.rows[talk[0]].tolist()) if talk else (),
         )
 
     def _talk(self, host: int) -> tuple[int, np.ndarray, str] | None:

@@ -104,6 +104,7 @@ def fit(
             found.cells,
             source=file_names(files),
             criterion=criterion if model.n_clusters == found.model.n_clusters else "cut",
+            max_clusters=max_clusters,
             sizes=sizes,
             notes=table_notes(choice, reader.tally),
         )

@@ -27,7 +27,10 @@ from dsmeans.words import counted
 
 if TYPE_CHECKING:
     from dsmeans.simulation.result import Result
-    from dsmeans.tables.batch import Batch
+    from dsmeans.tables.batch import Batch, Tally
+    from dsmeans.tables.infer.features import Choice
+
+    _HowRead = tuple[Choice, Tally]
 
 # With more than this share withheld, the clusters may say little about the table.
 _NOTABLE_WITHHELD = 0.2
@@ -149,16 +152,16 @@ def simulate(
     if report is not None:
         check_targets(labels, keep, json, inputs=[file] if file else [], others=[report])
     fit = FitOptions(max_clusters=max_clusters, criterion=criterion, scale=scale, seed=seed)
-    batch, data, facts = _read(file, reading, given, truth, owner) if file else (None, {}, {})
+    batch, data, read = _read(file, reading, given, truth, owner) if file else (None, {}, None)
     with progress("Simulating", epochs, unit="epoch") as advance:
         result = run(**data, protocol=protocol, fit=fit, progress=advance, **settings)
     if batch is not None and labels is not None:
         label_rows([batch], result.model, labels)
     if report is not None:
-        _write_report(result, file, report)
+        _write_report(result, file, read, report)
     _note_doubts(result)
     if json:
-        print_json(_as_json(result, facts))
+        print_json(_as_json(result, read))
     elif str(labels) != "-":
         _print(result)
 
@@ -195,8 +198,8 @@ def _refuse_idle_options(given: dict[str, Any], *, has_file: bool, owner: str | 
 
 def _read(
     file: Path, reading: ReadOptions, given: dict[str, Any], truth: str | None, owner: str | None
-) -> tuple["Batch", dict[str, Any], dict[str, Any]]:
-    """The table as a batch to label, as arguments of `simulate`, and as facts to print."""
+) -> tuple["Batch", dict[str, Any], "_HowRead"]:
+    """The table as a batch to label, as arguments of `simulate`, and how it was read."""
     from dsmeans.tables.infer.features import choose_columns
     from dsmeans.tables.rows import RowReader
     from dsmeans.tables.table import open_table
@@ -217,18 +220,20 @@ def _read(
     data: dict[str, Any] = {
         role: batch.kept[name].filter(batch.usable) for role, name in roles.items()
     }
-    facts = {"rows_skipped": reader.tally.skipped, "left_out": choice.left_out}
     data |= {"rows": batch.rows, "columns": choice.columns}
-    return replace(batch, kept=batch.kept.select(batch.kept[name] for name in keep)), data, facts
+    kept = batch.kept.select(batch.kept[name] for name in keep)
+    return replace(batch, kept=kept), data, (choice, reader.tally)
 
 
-def _write_report(result: "Result", file: Path | None, path: Path) -> None:
+def _write_report(result: "Result", file: Path | None, read: "_HowRead | None", path: Path) -> None:
+    from dsmeans.report.fitted import table_notes
     from dsmeans.report.page import save
     from dsmeans.report.simulated import simulation_page
     from dsmeans.report.wording import file_names
 
     source = f"simulation on {file_names([file]) if file else 'generated rows'}"
-    save(simulation_page(result, source=source, figures=_figures(result)), path)
+    notes = table_notes(*read) if read else []
+    save(simulation_page(result, source=source, notes=notes, figures=_figures(result)), path)
 
 
 def _note_doubts(result: "Result") -> None:
@@ -237,7 +242,7 @@ def _note_doubts(result: "Result") -> None:
         note(f"Hint: {share:.0%} of the rows were in groups too small to release; try fewer sites")
 
 
-def _as_json(result: "Result", facts: dict[str, Any]) -> dict[str, Any]:
+def _as_json(result: "Result", read: "_HowRead | None") -> dict[str, Any]:
     history = [
         {
             "epoch": epoch.epoch,
@@ -250,7 +255,7 @@ def _as_json(result: "Result", facts: dict[str, Any]) -> dict[str, Any]:
     ]
     return {
         **result.summary(),
-        **facts,
+        **({"rows_skipped": read[1].skipped, "left_out": read[0].left_out} if read else {}),
         "sites": len(result.sites),
         "columns": [column.name for column in result.model.columns],
         "clusters": clusters_json(result.model),

@@ -1,52 +1,88 @@
 """The map of the cells: axes to choose from, which static/map.js draws."""
 
-import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from dsmeans.clustering.cells import Cells
-from dsmeans.clustering.columns import Column, transform
 from dsmeans.clustering.model import Model
 from dsmeans.report.colors import color
-from dsmeans.report.members import Members
+from dsmeans.report.members import MAX_CELLS, Members
 from dsmeans.report.profiles import MAX_LISTED
-from dsmeans.report.projection import Plane, clarity, draw_apart, project
-from dsmeans.report.wording import chart_text, number, rounded
+from dsmeans.report.projection import Layers, Projection, clarity, draw_apart
+from dsmeans.report.shown_columns import ShownColumn
+from dsmeans.report.wording import chart_text, rounded
 
 # Below this clarity a projection is a heap, and the map opens with the clusters drawn apart.
 _MIN_CLARITY = 0.6
 # Above this, drawing them apart would add nothing.
 _FULL_CLARITY = 0.97
+# A live map turns only for this much more clarity.
+_WORTH_TURNING = 0.1
+# A reader who has zoomed in stays on their projection for this many turns.
+_TURNS_KEPT = 4
 # More shaded areas than this would slow the page, so each cluster then gets just one.
 _MAX_AREAS = 1500
+# Numbers for the cells, and as many for the areas: 2 MB of the page each.
+_MAX_VALUES = 300_000
+_MIN_CELLS = 500
 _FRAME_MARGIN = 0.05
-_MIN_TICKS, _MAX_TICKS = 3, 10
+
+
+class Pin(NamedTuple):
+    """One row to point out."""
+
+    label: str
+    values: Sequence[float]  # in transformed units
 
 
 class CellMap(NamedTuple):
     content: dict[str, Any]  # for the script
     views: list[str]  # of "projection", "apart" and "columns"; the first is shown first
-    columns: list[str]  # in the table's order
-    opening: list[int]  # the positions of those that the view "columns" opens with
+    columns: dict[int, ShownColumn]  # those on offer, by their place in the table
+    opening: list[int]  # those that the view "columns" opens with
     n_far: int
+    # What the map of the next model starts from.
+    projections: list[Projection]  # the one in use last
+    places: dict[int, np.ndarray]  # of each id, when drawn apart
 
 
-def map_of(model: Model, members: Members, telling: list[int]) -> CellMap:
-    """`telling` are the columns on offer, the most telling first."""
-    columns = sorted(telling)
-    planes = _planes(model, members)
+def cells_that_fit(n_columns: int) -> int:
+    return min(MAX_CELLS, max(_MIN_CELLS, _MAX_VALUES // n_columns))
+
+
+def map_of(
+    model: Model,
+    members: Members,
+    columns: dict[int, ShownColumn],
+    opening: list[int],
+    pins: Sequence[Pin] = (),
+    earlier: CellMap | None = None,
+) -> CellMap:
+    pinned = np.array([pin.values for pin in pins], float).reshape(-1, len(model.columns))
+    whole = Layers(members.cells, model.prototypes, Cells.from_rows(pinned))
     owners = model.prototype_clusters
-    if len(owners) > _MAX_AREAS:
+    if len(owners) > min(_MAX_AREAS, _MAX_VALUES // (2 * len(columns))):
         owners = np.arange(model.n_clusters)
 
-    def axis(plane: Plane, j: int) -> dict[str, Any]:
-        cells, prototypes = (Cells(c.count, c.mean[:, [j]], c.variance[:, [j]]) for c in plane)
-        if len(owners) < len(prototypes):
-            prototypes = prototypes.merge(model.prototype_clusters)
-        return _axis(cells, prototypes, members.far)
+    def axis(layers: Layers, j: int) -> dict[str, Any]:
+        cells, areas, spots = (Cells(c.count, c.mean[:, [j]], c.variance[:, [j]]) for c in layers)
+        if len(owners) < len(areas):
+            areas = areas.merge(model.prototype_clusters)
+        return _axis(Layers(cells, areas, spots), members.far)
 
-    whole = Plane(members.cells, model.prototypes)
+    views, planes, projections = ["columns"], {}, []
+    places: dict[int, np.ndarray] = {}
+    if len(model.columns) > 2:
+        projections = _projections(model, members, whole, earlier.projections if earlier else [])
+        planes = {projection.name: projection.apply(whole) for projection in projections}
+        flat = planes[projections[-1].name]
+        views = _views(model, clarity(model, members, flat), earlier.views if earlier else [])
+        if "apart" in views:
+            kept = earlier.places if earlier else {}
+            planes["apart"], places = draw_apart(model, members, whole, flat, kept)
+
     content = {
         "ids": model.ids.tolist(),
         "colors": [color(id_) for id_ in model.ids.tolist()],
@@ -56,36 +92,41 @@ def map_of(model: Model, members: Members, telling: list[int]) -> CellMap:
             "far": members.far.astype(int).tolist(),
         },
         "areas": owners.tolist(),
+        "pins": [chart_text(pin.label) for pin in pins],
+        "projection": projections[-1].name if projections else None,
         "planes": {name: [axis(plane, 0), axis(plane, 1)] for name, plane in planes.items()},
-        "columns": [_named(axis(whole, j), model.columns[j]) for j in columns],
+        "columns": {
+            j: axis(whole, j) | {"name": chart_text(column.label), "scale": column.scale}
+            for j, column in columns.items()
+        },
     }
-    names = [model.columns[j].name for j in columns]
-    return CellMap(
-        content,
-        [*planes, "columns"],
-        names,
-        sorted(map(columns.index, telling[:2])),
-        int(members.far.sum()),
-    )
+    return CellMap(content, views, columns, opening, int(members.far.sum()), projections, places)
 
 
-def _planes(model: Model, members: Members) -> dict[str, Plane]:
-    if len(model.columns) <= 2:
-        return {}
-    plane = project(model, members)
-    clear = clarity(model, members, plane)
-    if clear >= _FULL_CLARITY or model.n_clusters > MAX_LISTED:
-        return {"projection": plane}
-    apart = draw_apart(model, members, plane)
-    if clear < _MIN_CLARITY:
-        return {"apart": apart, "projection": plane}
-    return {"projection": plane, "apart": apart}
+def _projections(
+    model: Model, members: Members, whole: Layers, earlier: list[Projection]
+) -> list[Projection]:
+    fresh = Projection.of(model, members)
+    if not earlier:
+        return [fresh]
+    now, best = (clarity(model, members, p.apply(whole)) for p in (earlier[-1], fresh))
+    if best - now < _WORTH_TURNING:
+        return earlier
+    return [*earlier[-_TURNS_KEPT:], fresh.turned_towards(earlier[-1])]
 
 
-def _axis(cells: Cells, areas: Cells, far: np.ndarray) -> dict[str, Any]:
+def _views(model: Model, clear: float, earlier: list[str]) -> list[str]:
+    if model.n_clusters > MAX_LISTED or (clear >= _FULL_CLARITY and "apart" not in earlier):
+        return ["projection", "columns"]
+    first_two = ["apart", "projection"] if clear < _MIN_CLARITY else ["projection", "apart"]
+    return earlier if "apart" in earlier else [*first_two, "columns"]
+
+
+def _axis(layers: Layers, far: np.ndarray) -> dict[str, Any]:
     """Positions along one axis, and a frame around all but the far cells."""
-    values, centers, radii = cells.mean[:, 0], areas.mean[:, 0], 2 * np.sqrt(areas.variance[:, 0])
-    framed = np.concatenate([values[~far], centers - radii, centers + radii])
+    values, centers, pins = (layer.mean[:, 0] for layer in layers)
+    radii = 2 * np.sqrt(layers.prototypes.variance[:, 0])
+    framed = np.concatenate([values[~far], centers - radii, centers + radii, pins])
     low, high = float(framed.min()), float(framed.max())
     width = high - low or abs(high) or 1.0
     # Far cells get into the frame if that costs little room.
@@ -96,29 +137,6 @@ def _axis(cells: Cells, areas: Cells, far: np.ndarray) -> dict[str, Any]:
         "cells": rounded(values, step),
         "centers": rounded(centers, step),
         "radii": rounded(radii, step),
+        "pins": rounded(pins, step),
         "frame": [low - _FRAME_MARGIN * width, high + _FRAME_MARGIN * width],
     }
-
-
-def _named(axis: dict[str, Any], column: Column) -> dict[str, Any]:
-    axis |= {"name": chart_text(column.name), "log": column.log}
-    return axis | _log_ticks(axis["frame"], column) if column.log else axis
-
-
-def _log_ticks(frame: list[float], column: Column) -> dict[str, Any]:
-    """Round numbers of the user's units, at their places on a log column."""
-    low, high = frame
-    top = math.ceil(max(abs(low), abs(high)) / math.log(10))
-    for leads in ([1], [1, 2, 5], np.arange(1, 10), np.arange(1, 10, 0.1), np.arange(1, 10, 0.01)):
-        sizes = np.outer(10.0 ** np.arange(-3, top + 1), leads).ravel()
-        values = np.concatenate([-sizes[::-1], [0], sizes])
-        places = transform(values[:, None], [column])[:, 0]
-        ticks: list[int] = []
-        # From zero outward, so that zero is a tick whenever it is in the frame.
-        for i in np.argsort(np.abs(places), kind="stable"):
-            room = all(abs(places[i] - places[t]) * _MAX_TICKS > high - low for t in ticks)
-            if low <= places[i] <= high and room:
-                ticks.append(i)
-        if len(ticks) >= _MIN_TICKS:
-            break
-    return {"tickvals": places[ticks].tolist(), "ticktext": [number(v) for v in values[ticks]]}

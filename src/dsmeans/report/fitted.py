@@ -21,16 +21,25 @@ def model_page(
     *,
     source: str = "model",
     criterion: str | None = None,
+    max_clusters: int | None = None,
     sizes: Mapping[int, int] | None = None,
     notes: Sequence[str] = (),
 ) -> str:
     """The report as HTML. Without the `cells` that were fitted, the map shows prototypes.
 
     `criterion` is what chose K: that of `FitOptions`, or "cut" if the user did.
+    `max_clusters` is the limit that the search had.
     `sizes` replaces the model's own counts of rows.
     """
     clusters = clusters_of(model, cells, sizes)
-    return render("report.html", clusters=clusters, source=source, criterion=criterion, notes=notes)
+    return render(
+        "report.html",
+        clusters=clusters,
+        source=source,
+        criterion=criterion,
+        max_clusters=max_clusters,
+        notes=notes,
+    )
 
 
 def table_notes(choice: "Choice", tally: "Tally") -> list[str]:

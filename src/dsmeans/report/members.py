@@ -23,10 +23,10 @@ class Members(NamedTuple):
         return Members(self.cells.take(~self.far), self.clusters[~self.far], self.far[~self.far])
 
 
-def members_of(model: Model, cells: Cells | None) -> Members:
+def members_of(model: Model, cells: Cells | None, most: int = MAX_CELLS) -> Members:
     """A cluster's prototypes stand in where it has no cells."""
     cells = Cells.empty(len(model.columns)) if cells is None else cells.take(cells.count > 0)
-    cells = compress(cells, MAX_CELLS, model.scale)
+    cells = compress(cells, most, model.scale)
     nearest, distance = model.router.nearest(cells.mean)
     clusters, far = model.prototype_clusters[nearest], distance > model.reach[nearest]
     unseen = ~np.isin(model.prototype_clusters, clusters[~far])

@@ -46,6 +46,8 @@ def _environment() -> Environment:
         share=wording.share,
         counted=counted,
         listed=wording.listed,
+        duration=wording.duration,
+        clock=wording.clock,
     )
     return environment
 

@@ -1,10 +1,13 @@
 """Two ways to lay many columns out on a plane."""
 
+import zlib
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from dsmeans.clustering.cells import Cells
+from dsmeans.clustering.frame.scale import Scale
 from dsmeans.clustering.kmeans import nearest
 from dsmeans.clustering.model import Model
 from dsmeans.report.members import Members
@@ -21,26 +24,40 @@ _LAYOUT_STEPS = 150
 _ROOM = 0.4
 
 
-class Plane(NamedTuple):
-    """Cells of two columns."""
+class Layers(NamedTuple):
+    """What a map draws: in all the columns, or on a plane, in two."""
 
     cells: Cells
     prototypes: Cells
+    pins: Cells
 
 
-def project(model: Model, members: Members) -> Plane:
-    """Onto the two directions in which the clusters' centres differ most."""
-    centers, near = _softened(model, model.totals), _softened(model, members.near().cells)
-    directions = _principal_directions(centers.mean, near.mean)
-    return Plane(
-        *(
-            Cells(cells.count, cells.mean @ directions, cells.variance @ directions**2)
-            for cells in (_softened(model, members.cells), _softened(model, model.prototypes))
-        )
-    )
+class Projection(NamedTuple):
+    """Onto the two directions in which a model's centres differ most. Later models may use it."""
+
+    scale: Scale
+    directions: np.ndarray  # (d, 2)
+
+    @classmethod
+    def of(cls, model: Model, members: Members) -> "Projection":
+        centers, near = (_softened(model.scale, c) for c in (model.totals, members.near().cells))
+        return cls(model.scale, _principal_directions(centers.mean, near.mean))
+
+    @property
+    def name(self) -> str:
+        return f"projection {zlib.crc32(self.directions.tobytes()):x}"
+
+    def apply(self, layers: Layers) -> Layers:
+        softened, across = (_softened(self.scale, layer) for layer in layers), self.directions
+        return Layers(*(Cells(c.count, c.mean @ across, c.variance @ across**2) for c in softened))
+
+    def turned_towards(self, other: "Projection") -> "Projection":
+        """The same plane, with its axes as near to the other's as they go (Procrustes)."""
+        u, _, vt = np.linalg.svd(self.directions.T @ other.directions)
+        return self._replace(directions=self.directions @ u @ vt)
 
 
-def clarity(model: Model, members: Members, plane: Plane) -> float:
+def clarity(model: Model, members: Members, plane: Layers) -> float:
     """The share of clusters, on average over their rows, that the plane does not hide in others."""
     # A cell's mean shows less overlap than its rows have, so each is moved as one of its rows is.
     noise = np.random.default_rng(0).standard_normal(plane.cells.mean.shape)
@@ -52,10 +69,16 @@ def clarity(model: Model, members: Members, plane: Plane) -> float:
     )
 
 
-def draw_apart(model: Model, members: Members, plane: Plane) -> Plane:
-    """The projection with each cluster moved, and shrunk, into a place of its own."""
-    own = plane.prototypes.merge(model.prototype_clusters)
-    places = _even_layout(_softened(model, model.totals).mean, own.mean)
+def draw_apart(
+    model: Model, members: Members, whole: Layers, plane: Layers, kept: Mapping[int, np.ndarray]
+) -> tuple[Layers, dict[int, np.ndarray]]:
+    """The plane with each cluster moved, and shrunk, into a place of its own; and those places.
+
+    An id that has a place in `kept` stays there.
+    """
+    own, ids = plane.prototypes.merge(model.prototype_clusters), model.ids.tolist()
+    fixed = {i: kept[id_] for i, id_ in enumerate(ids) if id_ in kept}
+    places = _even_layout(_softened(model.scale, model.totals).mean, own.mean, fixed)
     gaps = _distances(places) + np.diag(np.full(len(places), np.inf))
     radius = 2 * np.sqrt(own.variance.max(axis=1))
     zoom = np.divide(_ROOM * gaps.min(axis=1), radius, out=np.zeros(len(own)), where=radius > 0)
@@ -65,13 +88,12 @@ def draw_apart(model: Model, members: Members, plane: Plane) -> Plane:
         mean = places[clusters] + factor * (cells.mean - own.mean[clusters])
         return Cells(cells.count, mean, cells.variance * factor**2)
 
-    return Plane(
-        moved(plane.cells, members.clusters), moved(plane.prototypes, model.prototype_clusters)
-    )
+    owners = members.clusters, model.prototype_clusters, model.claim(whole.pins)[0]
+    return Layers(*map(moved, plane, owners)), dict(zip(ids, places, strict=True))
 
 
-def _softened(model: Model, cells: Cells) -> Cells:
-    scaled = model.scale.apply(cells)
+def _softened(scale: Scale, cells: Cells) -> Cells:
+    scaled = scale.apply(cells)
     ratio = scaled.mean / _LINEAR_SPREADS
     return Cells(cells.count, _LINEAR_SPREADS * np.arcsinh(ratio), scaled.variance / (1 + ratio**2))
 
@@ -88,11 +110,13 @@ def _principal_directions(centers: np.ndarray, cells: np.ndarray) -> np.ndarray:
     for _ in range(_POWER_STEPS):
         basis = np.linalg.qr(points.T @ (points @ basis))[0]
     directions = basis @ np.linalg.svd(points @ basis, full_matrices=False)[2][:2].T
-    # The sign is arbitrary. A fixed rule keeps a live map from flipping with each model.
+    # The sign is arbitrary. A fixed rule gives every site the same map.
     return directions * np.sign(directions[np.abs(directions).argmax(axis=0), [0, 1]])
 
 
-def _even_layout(centers: np.ndarray, start: np.ndarray) -> np.ndarray:
+def _even_layout(
+    centers: np.ndarray, start: np.ndarray, fixed: dict[int, np.ndarray]
+) -> np.ndarray:
     """Stress majorization (de Leeuw 1977), which keeps near clusters nearer than far ones."""
     k = len(centers)
     # The root evens the distances out, and so leaves room between the closest clusters.
@@ -100,9 +124,12 @@ def _even_layout(centers: np.ndarray, start: np.ndarray) -> np.ndarray:
     wanted = (wanted / (wanted.max() or 1) + 1 - np.eye(k)) / 2
     # Clusters that the projection puts on one spot need a direction to part in.
     places = start / (np.abs(start).max() or 1) + np.random.default_rng(0).normal(0, 1e-3, (k, 2))
+    held, spots = list(fixed), np.reshape(list(fixed.values()), (-1, 2))
+    places[held] = spots
     for _ in range(_LAYOUT_STEPS):
         pull = wanted / np.maximum(_distances(places), 1e-6)
-        places = (pull.sum(axis=1, keepdims=True) * places - pull @ places) / k
+        places = places.mean(axis=0) + (pull.sum(axis=1)[:, None] * places - pull @ places) / k
+        places[held] = spots
     return places
 
 

@@ -1,12 +1,14 @@
 """The report of a simulation."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-from dsmeans.protocol.release.outbox import Ledger
+from dsmeans.clustering.model.events import Event
+from dsmeans.clustering.model.lineage import renames
 from dsmeans.protocol.site import Site
-from dsmeans.report.changes import Moment, changes_of
+from dsmeans.report.changes import changes_of
 from dsmeans.report.clusters import clusters_of
+from dsmeans.report.history_chart import Moment
 from dsmeans.report.page import render
 from dsmeans.report.sites import SiteLine, lag_remarks, troubled_first
 from dsmeans.report.wording import whole
@@ -14,35 +16,43 @@ from dsmeans.simulation.result import Epoch, Result
 
 
 def simulation_page(
-    result: Result, *, source: str = "simulation", figures: Sequence[Sequence[str]] = ()
+    result: Result,
+    *,
+    source: str = "simulation",
+    notes: Sequence[str] = (),
+    figures: Sequence[Sequence[str]] = (),
 ) -> str:
     """The report as HTML. `figures` are pairs of a name and a value, to show at the end."""
     holder = next(site for site in result.sites if site.model is result.model)
-    ledgers = [site.ledger for site in result.sites]
     return render(
         "simulation.html",
         source=source,
-        notes=(),
+        notes=notes,
         figures=figures,
         clusters=clusters_of(result.model, holder.window_cells()),
         criterion=holder.terms.fit.criterion if holder.contributions() else None,
-        changes=changes_of([_moment(epoch) for epoch in result.history]),
+        max_clusters=holder.terms.fit.max_clusters,
+        changes=changes_of(list(_moments(result.history))),
         agreed=result.agreed,
         sites=_site_lines(result, holder),
         n_live=len(result.sites),
         n_holders=sum(site.model_hash == holder.model_hash for site in result.sites),
-        ledger=Ledger(*map(sum, zip(*ledgers, strict=True))),
+        received=result.rows,
+        withheld=result.rows_withheld,
+        entity="entity" if holder.terms.by_entity else None,
         min_rows=holder.terms.min_rows,
     )
 
 
-def _moment(epoch: Epoch) -> Moment:
-    return Moment(f"epoch {epoch.epoch}", epoch.epoch, _sizes(epoch), epoch.events)
-
-
-def _sizes(epoch: Epoch) -> dict[int, float]:
-    model = epoch.model
-    return dict(zip(model.ids.tolist(), model.totals.count.tolist(), strict=True)) if model else {}
+def _moments(history: Sequence[Epoch]) -> Iterator[Moment]:
+    earlier = None
+    for epoch in history:
+        if (model := epoch.model) is not None:
+            sizes = dict(zip(model.ids.tolist(), model.totals.count.tolist(), strict=True))
+            born = [Event("born", id_) for id_ in sizes]
+            events = born if earlier is None else [*renames(earlier, model), *model.events]
+            yield Moment(epoch.epoch, sizes, events)
+            earlier = model
 
 
 def _site_lines(result: Result, holder: Site) -> list[SiteLine]:

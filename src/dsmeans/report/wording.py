@@ -2,6 +2,7 @@
 
 import html
 import math
+import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -10,7 +11,6 @@ from dsmeans.words import counted, first_few
 # Beyond these sizes, a power of ten is easier to read than a row of zeros.
 _PLAIN_RANGE = (1e-4, 1e15)
 _MAX_DIGITS = 15
-_MAX_LABEL_LENGTH = 40
 _MAX_NAMES = 8
 
 
@@ -49,6 +49,10 @@ def duration(seconds: float) -> str:
     return counted(seconds, "second") if seconds >= 2 else f"{seconds:.2g} s"
 
 
+def clock(moment: float) -> str:
+    return time.strftime("%b %d %H:%M:%S UTC", time.gmtime(moment))
+
+
 def listed(names: Sequence[str]) -> str:
     return first_few(names, _MAX_NAMES)
 
@@ -60,8 +64,7 @@ def file_names(paths: Sequence[Path]) -> str:
 
 def chart_text(text: str) -> str:
     """Users' text for a chart. Plotly would read tags in it, links among them."""
-    short = text if len(text) <= _MAX_LABEL_LENGTH else text[: _MAX_LABEL_LENGTH - 1] + "…"
-    return html.escape(short, quote=False).replace("%", "&#37;")
+    return html.escape(text, quote=False).replace("%", "&#37;")
 
 
 def rounded(values: Iterable[float], step: float) -> list[float]:

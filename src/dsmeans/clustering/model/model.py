@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from dsmeans import notebook
 from dsmeans.clustering.cells import Cells
 from dsmeans.clustering.columns import (
     Column,
@@ -66,9 +67,7 @@ class Model:
 
     def _repr_html_(self) -> str:
         """The report, for a notebook."""
-        from dsmeans.report.fitted import notebook_html
-
-        return notebook_html(self)
+        return notebook.to_html(self)
 
     @property
     def n_clusters(self) -> int:

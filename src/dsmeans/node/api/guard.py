@@ -53,7 +53,9 @@ def _refusal(request: web.Request, token: str | None) -> web.Response | None:
         if not is_loopback(_host_name(request.headers.get("Host", ""))):
             return error_response(403, "without a token, the API answers only to localhost")
     elif request.path != "/healthz" and not hmac.compare_digest(_offered(request), token.encode()):
-        refusal = error_response(401, "send the site's api.token as a bearer token, or as a password")
+        refusal = error_response(
+            401, "send the site's api.token as a bearer token, or as a password"
+        )
         # A browser would hold a page's own request back, to ask for the password on every poll.
         scheme = "Bearer" if "X-Requested-With" in request.headers else "Basic"
         refusal.headers["WWW-Authenticate"] = f'{scheme} realm="dsmeans"'

@@ -57,7 +57,9 @@ class Contacts:
             self._contacts.pop(peer, None)
             self._stamps.pop(peer, None)
             self._problems.clear(_subject(peer))
-        self._awaited_since = {p: self._awaited_since.get(p, time.monotonic()) for p in roster.peers}
+        self._awaited_since = {
+            p: self._awaited_since.get(p, time.monotonic()) for p in roster.peers
+        }
         self.roster = roster
 
     def wrap(self, peer: str, message: bytes = b"", refusal: str | None = None) -> Envelope:

@@ -54,19 +54,40 @@ function withPageColors(key, value) {
   return key.endsWith("color") && /^--[a-z]+$/.test(value) ? cssValue(value) : value;
 }
 
-async function drawChart(chart) {
-  await plotlyReady;
+// Plotly has drawn by the time that this returns, which a page about to be printed relies on.
+function drawChart(chart) {
   const content = JSON.parse(chart.querySelector("script").text, withPageColors);
   const { data, layout } = figureMakers[chart.dataset.kind](content, chart);
   const plot = chart.querySelector("div") ?? chart.appendChild(document.createElement("div"));
-  const config = { displayModeBar: false, showTips: false, responsive: true, doubleClick: "autosize" };
-  await Plotly.react(plot, data, { template: theme(), ...layout }, config);
-  chart.classList.add("drawn");
+  const size = { width: chart.clientWidth, height: chart.clientHeight };
+  const config = { displayModeBar: false, showTips: false, doubleClick: "autosize" };
+  chart.drawnWidth = size.width;
+  return Plotly.react(plot, data, { template: theme(), ...size, ...layout }, config).then(() => {
+    chart.classList.add("drawn");
+    chart.dispatchEvent(new Event("drawn", { bubbles: true }));
+  });
 }
 
-async function drawCharts(root) {
-  for (const chart of root.querySelectorAll(".chart")) await drawChart(chart);
+const resizes = new ResizeObserver((changes) => {
+  for (const { target } of changes) {
+    if (target.clientWidth && target.clientWidth !== target.drawnWidth) drawChart(target);
+  }
+});
+
+async function drawCharts() {
+  await plotlyReady;
+  for (const chart of document.querySelectorAll(".chart")) {
+    await drawChart(chart);
+    resizes.observe(chart);
+  }
   document.body.classList.add("ready");
 }
 
-matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => drawCharts(document));
+function drawFor(isPrinting) {
+  document.documentElement.classList.toggle("printing", isPrinting);
+  document.querySelectorAll(".chart.drawn").forEach(drawChart);
+}
+
+addEventListener("beforeprint", () => drawFor(true));
+addEventListener("afterprint", () => drawFor(false));
+matchMedia("(prefers-color-scheme: dark)").addEventListener("change", drawCharts);

@@ -3,14 +3,25 @@
 const POLL_MS = 1000;
 const TIMEOUT_MS = 15000;
 const READERS_ATTRIBUTES = ["open", "selected"];
+// A proxy may have put the node under a prefix.
+const HOME = new URL(".", location.origin + location.pathname);
+// By HTTP status. A proxy answers 502 to 504 for a node that does not.
+const CAUSES = { 401: "token", 502: "silent", 503: "silent", 504: "silent" };
+
+function fillInAddress(root) {
+  for (const blank of root.querySelectorAll("[data-address]")) blank.textContent = HOME;
+}
 
 async function fetchPart(name) {
-  // Relative to the page's own address, which a proxy may have put under a prefix.
-  const address = new URL(`dashboard/${name}`, location.origin + location.pathname);
-  const response = await fetch(address, { signal: AbortSignal.timeout(TIMEOUT_MS) });
-  if (!response.ok) throw new Error(`${address} answered ${response.status}`);
+  const address = new URL(`dashboard/${name}`, HOME);
+  const headers = { "X-Requested-With": "fetch" };
+  const response = await fetch(address, { headers, signal: AbortSignal.timeout(TIMEOUT_MS) });
+  if (!response.ok) {
+    throw new Error(`${address} answered ${response.status}`, { cause: CAUSES[response.status] ?? "error" });
+  }
   const template = document.createElement("template");
   template.innerHTML = await response.text();
+  fillInAddress(template.content);
   return template.content;
 }
 
@@ -43,7 +54,10 @@ function patchChildren(old, fresh) {
 }
 
 function discard(node) {
-  node.querySelectorAll?.(".js-plotly-plot").forEach((plot) => Plotly.purge(plot));
+  for (const plot of node.querySelectorAll?.(".js-plotly-plot") ?? []) {
+    resizes.unobserve(plot.parentElement);
+    Plotly.purge(plot);
+  }
   node.remove();
 }
 
@@ -68,8 +82,14 @@ async function refresh() {
     for (const part of [...pulse.children]) patch(document.getElementById(part.id), part);
   } else {
     patchChildren(document.querySelector("main"), await fetchPart("body"));
-    await drawCharts(document);
+    await drawCharts();
   }
+}
+
+function showOffline(cause) {
+  const banner = document.getElementById("offline");
+  for (const text of banner.children) text.hidden = text.dataset.cause !== cause;
+  banner.hidden = false;
 }
 
 async function poll() {
@@ -79,10 +99,11 @@ async function poll() {
       document.getElementById("offline").hidden = true;
     } catch (error) {
       console.warn(error);
-      document.getElementById("offline").hidden = false;
+      showOffline(error.cause ?? "silent");
     }
   }
   setTimeout(poll, POLL_MS);
 }
 
+fillInAddress(document);
 plotlyReady.then(() => setTimeout(poll, POLL_MS));
