@@ -38,10 +38,11 @@ def page() -> str:
     overview = [[f"[`{name}`](#{name})", command.help] for name, command in commands.items()]
     parts = [INTRODUCTION, table(["Command", "Job"], overview)]
     for name, command in commands.items():
-        own = [parameter for parameter in command.params if parameter.name not in reading]
+        shown = [parameter for parameter in command.params if not parameter.hidden]
+        own = [parameter for parameter in shown if parameter.name not in reading]
         arguments = [spell(p) for p in own if p.param_type_name == "argument" or p.required]
         text = f"See [the guide]({GUIDES[name]})."
-        if len(own) < len(command.params):
+        if len(own) < len(shown):
             text += " It also takes the options for [reading files](#reading-files)."
         usage = " ".join(["dsmeans", name, *arguments, "[OPTIONS]"])
         parts += [f"## {name}", f"`{usage}`", text, parameter_table(own)]
