@@ -17,6 +17,15 @@ ATTACKS = {
         [attempt(p / 99, ME, far(1), p) for p in range(1_000, 2_500)],
         (SCAN, True, 1_500),
     ),
+    "the 100 usual ports, two of them open": (
+        [attempt(p / 99, ME, far(1), p) for p in range(3, 101)]
+        + [flow(1, ME, far(1), p) for p in (1, 2)],
+        (SCAN, True, 98),
+    ),
+    "a sweep as the hour turns": (
+        [attempt(3_580 + i, ME, far(i), 445) for i in range(40)],
+        (SCAN, True, 40),
+    ),
     "spam": (spam(ME), (SPAM, True, 30)),
     "blocked spam": (scan(ME, port=25), (SPAM, True, 60)),
     "syn flood": ([attempt(i / 99, ME, far(1), 80) for i in range(1_200)], (FLOOD, True, 1_200)),
@@ -28,7 +37,7 @@ INNOCENT = {
     "browsing with failures": [flow(i, ME, far(i), 443) for i in range(99)] + scan(ME, 443),
     "blocked quic": [attempt(i, ME, far(i), 443, "udp") for i in range(99)]
     + [flow(i, ME, far(i), 443) for i in range(99)],
-    "an outage": scan(ME, 443, n=40) * 20,
+    "a stale list of servers": scan(ME, 443, n=40) * 20,
     "a mail server": [*spam(ME), flow(9, far(1), ME, 25)],
     "one-way video": pour(100),
     "a busy resolver": [flow(i / 99, ME, far(1), 53, "udp", packets=1) for i in range(2_000)],

@@ -47,15 +47,27 @@ def test_what_makes_a_channel(tmp_path):
         (np.full(20, 60), True),
         (RNG.uniform(42, 78, 40), True),
         (np.tile([10, 10, 10, 2, 8, 70, 30], 12), True),
+        (RNG.uniform(15, 60, 80), True),
+        (np.tile([2, 2, 296], 12), True),
         (RNG.exponential(60, 50), False),
         (RNG.exponential(0.5, 5_000), False),
         (np.full(20, 4), False),
     ],
-    ids=["timer", "jitter", "interrupted", "random", "never idle", "brief"],
+    ids=[
+        "timer",
+        "jitter",
+        "interrupted",
+        "much jitter",
+        "bursts",
+        "random",
+        "never idle",
+        "brief",
+    ],
 )
 def test_a_beat(tmp_path, gaps, regular):
     flows = [flow(at, ME, far(1), 80) for at in np.cumsum(gaps)]
-    assert capture(tmp_path, flows).planes.channels.table["regular"].to_list() == [regular]
+    (period,) = capture(tmp_path, flows).planes.channels.table["period"]
+    assert (period is not None) == regular
 
 
 def test_neither_order_nor_shares_change_the_channels(tmp_path, monkeypatch):

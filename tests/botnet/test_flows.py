@@ -6,7 +6,8 @@ import pytest
 
 from dsmeans.botnet.addresses import address_text
 from dsmeans.botnet.findings import Totals
-from dsmeans.botnet.flows import ICMP, PING, TCP, FlowReader, LogOptions
+from dsmeans.botnet.flows import FlowReader, LogOptions
+from dsmeans.botnet.services import ICMP, PING, TCP
 from dsmeans.errors import InputError
 from tests.botnet.logs import T0, read
 
@@ -39,6 +40,16 @@ LOGS = {
     "nfdump": "ts,te,td,sa,da,sp,dp,pr,ipkt,ibyt,opkt,obyt\n"
     "2024-01-01 08:00:00,2024-01-01 08:00:02,2.000,10.0.0.1,192.0.2.7,50000,80,TCP,5,500,4,400\n"
     "Summary\nflows,bytes,packets,avg_bps,avg_pps,avg_bpp\n1,900,9,3600,4,100\n",
+    "nfdump in and out": "firstSeen,duration,proto,srcAddr,srcPort,dstAddr,dstPort,inPackets,"
+    "inBytes,outPackets,outBytes\n"
+    "2024-01-01 08:00:00.000,2.000,6,10.0.0.1,50000,192.0.2.7,80,5,500,4,400\n",
+    "nfdump csv-fast": "cnt,firstSeen,lastSeen,proto,srcAddr,srcPort,dstAddr,dstPort,packets,"
+    f"bytes\n1,{T0}000,{T0 + 2}000,6,10.0.0.1,50000,192.0.2.7,80,9,900\n",
+    "nprobe": "FLOW_START_MILLISECONDS,IPV4_SRC_ADDR,L4_SRC_PORT,IPV4_DST_ADDR,L4_DST_PORT,"
+    "PROTOCOL,IN_BYTES,IN_PKTS,OUT_BYTES,OUT_PKTS,FLOW_DURATION_MILLISECONDS\n"
+    f"{T0}000,10.0.0.1,50000,192.0.2.7,80,6,500,5,400,4,2000\n",
+    "aws": "version interface-id srcaddr dstaddr srcport dstport protocol packets bytes start end"
+    f" action log-status\n2 eni-1 10.0.0.1 192.0.2.7 50000 80 6 9 900 {T0} {T0 + 2} ACCEPT OK\n",
     "suricata": lines(
         *[EVE | {"event_type": "dns"}] * 1_100,
         EVE | {"event_type": "alert", "flow": EVE_FLOW},
@@ -59,7 +70,7 @@ def test_every_format_gives_the_same_flow(tmp_path, name):
     ends = address_text(row["source"]), row["source_port"], address_text(row["destination"])
     assert (*ends, row["port"], row["protocol"]) == ("10.0.0.1", 50000, "192.0.2.7", 80, TCP)
     assert (row["start"], row["seconds"], row["packets"], row["bytes"]) == (T0, 2, 9, 900)
-    assert row["replied"] is True
+    assert row["replied"] is (None if name in ("nfdump csv-fast", "aws") else True)
     own_bytes = {"argus": 1026, "suricata": 1026, "cicflowmeter": 540}.get(name, 900)
     assert reader.totals == Totals(1, 9, own_bytes)
 

@@ -1,6 +1,8 @@
 import asyncio
+import csv
 import json
 import time
+from functools import partial
 
 import pytest
 from msgspec.structs import replace
@@ -8,14 +10,12 @@ from msgspec.structs import replace
 from dsmeans.botnet.archive import Archive, read_files
 from dsmeans.botnet.flows import LogOptions
 from dsmeans.botnet.live import CHARTER, FlowParser, Watch, node_options
-from dsmeans.botnet.matching import Shared
 from dsmeans.botnet.traffic import Scope
-from dsmeans.clustering.cells import Cells
 from dsmeans.errors import InputError
 from dsmeans.node.config.consortium import Charter
 from dsmeans.node.demo.processes import LocalConsortium
 from dsmeans.node.service import Node
-from tests.botnet.logs import calls, far, host, office, scan, write
+from tests.botnet.logs import calls, far, host, office, scan, spam, write
 from tests.botnet.test_flows import LOGS
 
 EPOCH = CHARTER.epoch_seconds
@@ -99,17 +99,42 @@ def test_a_node_flags_its_quiet_bot_by_what_another_node_released(tmp_path):
 
     def flagged(name):
         hosts = json.loads(consortium.client(name).request("/suspects"))["hosts"]
-        return [(h["host"], h["alike_sites"]) for h in hosts if h["flagged"]]
+        return [h["host"] for h in hosts if h["flagged"]]
 
     async def run():
         async with node("infected"), node("quiet"):
-            quiet = await asyncio.to_thread(consortium.wait_for, lambda: flagged("quiet"), "a bot")
-            return quiet, await asyncio.to_thread(flagged, "infected")
+            waits = (partial(consortium.wait_for, partial(flagged, name), "a bot") for name in logs)
+            return [await asyncio.to_thread(wait) for wait in waits]
 
-    assert asyncio.run(run()) == ([(host(30), 1)], [(bot, 0) for bot in BOTS])
+    assert asyncio.run(run()) == [BOTS, [host(30)]]
 
 
-def test_a_digest_that_arrives_between_two_reads_shows_no_marks_without_its_cells():
-    reads = iter([Cells.empty(1), Cells.from_rows([[1.0]])])
-    release = Shared.of("here", ["here", "there"], None, lambda **_: next(reads)).releases["there"]
-    assert (len(release.cells), len(release.marked)) == (1, 0)
+def test_an_alert_is_delivered_once_through_restarts(tmp_path, caplog):
+    consortium = LocalConsortium(tmp_path, replace(CHARTER, epoch_seconds=0.5, window=2_000))
+    consortium.join("a")
+    log, folder = write(tmp_path / "log.csv", INFECTED), consortium.folder("a")
+
+    def look(n_alerts):
+        client = consortium.client("a")
+        consortium.wait_for(lambda: client.status()["alerts"]["raised"] >= n_alerts, "alerts")
+        events = json.loads(client.request("/events"))["events"]
+        return [e for e in events if e["kind"] == "suspect"], client.request("/metrics")
+
+    async def run(n_alerts):
+        async with Node(folder, node_options(folder, [log], Scope(), LogOptions())).running():
+            return await asyncio.to_thread(look, n_alerts)
+
+    first, _ = asyncio.run(run(6))
+    with log.open("a", newline="") as file:
+        csv.writer(file).writerows(spam(BOTS[0]))
+    second, metrics = asyncio.run(run(7))
+    assert second[:6] == first
+    assert [(e["subject"], e["change"]) for e in second] == [
+        *((bot, "new") for bot in BOTS),
+        (BOTS[0], "changed"),
+    ]
+    assert b"dsmeans_alerts_total 7.0" in metrics
+    lines = list(map(json.loads, (folder.path / "alerts.jsonl").read_text().splitlines()))
+    assert [line["event"]["id"] for line in lines] == [event["id"] for event in second]
+    assert lines[0]["destination"] == {"ip": far(7), "port": 8080}
+    assert [caplog.text.count(event["id"]) for event in second] == [1] * 7

@@ -39,12 +39,21 @@ def test_the_bots_are_flagged_and_no_other_host(sites, result):
     assert scores == sorted(scores, reverse=True)
 
 
+def test_each_suspect_names_its_botnets_channel(tmp_path):
+    small = list(generate_sites(hosts_per_site=60))
+    families = {bot: family for site in small for bot, family in site.bots.items()}
+    named = {
+        (families[s.host], s.servers[0].split()[1]) for s in together(small, tmp_path)[1].flagged
+    }
+    assert named == {("irc", "tcp/6667"), ("http", "tcp/80"), ("p2p", "udp/16249")}
+
+
 def test_a_lone_quiet_bot_is_found_only_with_the_others(sites, result):
     captures, found, _ = result
     (bot,) = sites[-1].quiet
     (suspect,) = (suspect for suspect in found.flagged if suspect.site == sites[-1].name)
     assert suspect.host == bot
-    assert suspect.alike_sites >= 1
+    assert suspect.alike_elsewhere >= 1
     assert not search(captures[-1]).flagged
 
 

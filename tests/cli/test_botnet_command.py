@@ -44,7 +44,15 @@ def test_the_printed_result_gives_reasons():
     assert "No host is flagged." in run("botnet b.csv")
     printed = run("botnet a.csv b.csv --as-sites")
     assert "10.0.0.30 at b.csv  score" in printed
-    assert "That is how flagged hosts talk at 1 other site" in printed
+    assert "That is how suspects talk in the consortium" in printed
+    assert f"10.0.0.30 at b.csv to {far(33)} tcp/8080  score" in printed
+
+
+def test_channels_are_listed_the_most_suspect_first():
+    first, *others = json.loads(run("botnet b.csv --json"))["channels"]
+    assert (first["host"], first["server"], first["port"]) == (host(30), far(33), 8080)
+    assert first["reasons"][0] == "Calls every 60 s, in 30 flows."
+    assert first["score"] > others[0]["score"]
 
 
 def test_an_allow_list():

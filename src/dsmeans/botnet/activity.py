@@ -6,14 +6,16 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from dsmeans.botnet.flows import ICMP, PING, TCP
+from dsmeans.botnet.outages import Outages
+from dsmeans.botnet.services import ICMP, PING, TCP
 
 SCAN, SPAM, FLOOD, PEER_SEARCH = "scan", "spam", "flood", "peer search"
 MAIL_PORTS = (25, 465, 587)
 
-# Each limit is for one clock hour, or for floods one clock minute.
+# Each limit is for one hour, which begins at a full or a half hour, or for floods one clock minute.
 # A program with a stale list of servers tries a handful of dead addresses, not dozens.
 _SCAN_ADDRESSES = 30
+# Nmap's quickest scan. A few of the ports are open.
 _SCAN_PORTS = 100
 # Most addresses are dark, while even in a file-sharing swarm a third or more of the peers answer.
 _SCAN_SILENT_SHARE = 0.8
@@ -33,12 +35,14 @@ _SEARCH_SHARED = 0.1
 # Its largest few attacks of each kind say all there is to say about a host.
 _MOST_ATTACKS = 5
 
-_HOUR, _MINUTE = pl.col("start") // 3600, pl.col("start") // 60
-_IS_MAIL = (pl.col("protocol") == TCP) & pl.col("port").is_in(MAIL_PORTS)
+_HOURS = (pl.col("start") // 3600, (pl.col("start") + 1800) // 3600)
+_MINUTES = (pl.col("start") // 60,)
+_IS_MAIL = (pl.col("protocol") == TCP) & pl.col("port").is_in(MAIL_PORTS) & ~pl.col("inside")
 # A host that is being scanned sends these to many addresses, and nobody answers them.
 _IS_ICMP_ERROR = (pl.col("protocol") == ICMP) & (pl.col("port") != PING)
 _FAILED = ~pl.col("answered") | ~pl.col("replied")
 _PEERS = pl.col("peer").n_unique()
+_IN_OUTAGE = pl.col("peer").filter(pl.col("silent") & pl.col("in_outage")).n_unique()
 
 
 class Attack(NamedTuple):
@@ -65,19 +69,18 @@ class Activity(NamedTuple):
     searched: pl.DataFrame  # host, peer: the silent addresses of each peer search
 
 
-def watch(flows: pl.DataFrame) -> Activity:
-    """The attacks in a frame of `traffic.by_hosts`."""
+def watch(flows: pl.DataFrame, outages: Outages) -> Activity:
+    """The attacks in a frame that `Outages.mark` gave."""
     spam = _spam(flows)
     failing = flows.filter(_FAILED.any().over("host"))
-    floods = _floods(failing)
+    floods, port_scans = _floods(failing), _port_scans(failing)
     # A peer that answers on any port is there, as when QUIC is blocked and TCP works.
-    probes = failing.with_columns(silent=~pl.col("answered").any().over("host", "peer")).filter(
-        ~_IS_MAIL, ~_IS_ICMP_ERROR
-    )
-    sweeps, port_scans = _sweeps(probes), _port_scans(probes)
+    is_there = (pl.col("answered") | pl.col("alive")).any().over("host", "peer")
+    probes = failing.with_columns(silent=~is_there).filter(~_IS_MAIL, ~_IS_ICMP_ERROR)
+    sweeps = _unusual(_sweeps(probes), outages)
     strays = probes.filter("silent", ~pl.col("inside"))
     strays = strays.join(sweeps, on=["host", "protocol", "port"], how="anti")
-    searches = _searches(strays)
+    searches = _unusual(_searches(strays), outages)
     found = ((SPAM, spam), (FLOOD, floods), (SCAN, sweeps), (SCAN, port_scans))
     return Activity(
         [a for kind, frame in (*found, (PEER_SEARCH, searches)) for a in _largest(kind, frame)],
@@ -86,10 +89,24 @@ def watch(flows: pl.DataFrame) -> Activity:
     )
 
 
-def _per(flows: pl.DataFrame, period: pl.Expr, /, *keys: str, **measures: pl.Expr) -> pl.DataFrame:
+def _per(
+    flows: pl.DataFrame, periods: tuple[pl.Expr, ...], /, *keys: str, **measures: pl.Expr
+) -> pl.DataFrame:
     """Measure each host's periods, inward and outward apart. Outward attacks are strong."""
-    groups = flows.group_by("host", *keys, period=period, strong=~pl.col("inside"))
-    return groups.agg(pl.col("start").min(), **measures)
+    cuts = (flows.group_by("host", *keys, period=p, strong=~pl.col("inside")) for p in periods)
+    return pl.concat(groups.agg(pl.col("start").min(), **measures) for groups in cuts)
+
+
+def _unusual(hours: pl.DataFrame, outages: Outages) -> pl.DataFrame:
+    """Without the addresses that an outage accounts for, is it still an attack?"""
+
+    def stands(hour: dict[str, Any]) -> bool:
+        service = (hour["protocol"], hour["port"]) if "port" in hour else None
+        if hour["size"] - hour["in_outage"] >= _SCAN_ADDRESSES:
+            return True
+        return bool(hour["size"] > outages.usual_peers(hour["host"], service))
+
+    return hours.filter(pl.Series(map(stands, hours.iter_rows(named=True)), dtype=pl.Boolean))
 
 
 def _sweeps(probes: pl.DataFrame) -> pl.DataFrame:
@@ -97,7 +114,9 @@ def _sweeps(probes: pl.DataFrame) -> pl.DataFrame:
     silent = pl.col("peer").filter("silent").n_unique()
     keys = ("protocol", "port")
     busy = probes.filter(pl.col("silent").sum().over("host", *keys) >= _SCAN_ADDRESSES)
-    hours = _per(busy, _HOUR, *keys, size=silent, peers=_PEERS, flows=pl.len())
+    hours = _per(
+        busy, _HOURS, *keys, size=silent, in_outage=_IN_OUTAGE, peers=_PEERS, flows=pl.len()
+    )
     return hours.filter(
         pl.col("size") >= _SCAN_ADDRESSES,
         pl.col("size") >= _SCAN_SILENT_SHARE * pl.col("peers"),
@@ -105,25 +124,32 @@ def _sweeps(probes: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _port_scans(probes: pl.DataFrame) -> pl.DataFrame:
-    hours = _per(probes.filter(~pl.col("answered")), _HOUR, "peer", size=pl.col("port").n_unique())
-    return hours.filter(pl.col("size") >= _SCAN_PORTS)
+def _port_scans(flows: pl.DataFrame) -> pl.DataFrame:
+    """Many ports of one address, few of which answer."""
+    closed, least = ~pl.col("answered") & ~pl.col("lost"), _SCAN_SILENT_SHARE * _SCAN_PORTS
+    busy = flows.filter(closed.sum().over("host", "peer") >= least, pl.col("protocol") != ICMP)
+    port = pl.col("port")
+    hours = _per(busy, _HOURS, "peer", size=port.filter(closed).n_unique(), ports=port.n_unique())
+    size, ports = pl.col("size"), pl.col("ports")
+    mostly_closed = (ports >= _SCAN_PORTS) & (size >= _SCAN_SILENT_SHARE * ports)
+    return hours.filter(mostly_closed | (size >= _SCAN_PORTS))
 
 
 def _spam(flows: pl.DataFrame) -> pl.DataFrame:
     """Mail for many servers from a host that takes none. Attempts that a firewall stops count."""
-    mail = flows.filter(_IS_MAIL, ~pl.col("inside"), ~pl.col("takes_mail"))
-    return _per(mail, _HOUR, size=_PEERS).filter(pl.col("size") >= _SPAM_SERVERS)
+    mail = flows.filter(_IS_MAIL, ~pl.col("takes_mail"))
+    return _per(mail, _HOURS, size=_PEERS).filter(pl.col("size") >= _SPAM_SERVERS)
 
 
 def _floods(flows: pl.DataFrame) -> pl.DataFrame:
     """Many connections that fail, or many packets with no reply, at one address."""
     unheard = pl.col("packets").cast(pl.Float64) * ~pl.col("replied")
+    # In an outage a program calls its server again and again, but sends no more than it would.
     minutes = _per(
         flows.filter(_FAILED),
-        _MINUTE,
+        _MINUTES,
         "peer",
-        flows=pl.len(),
+        flows=(~pl.col("lost")).sum(),
         ports=pl.col("port").n_unique(),
         unheard=unheard.sum(),
         size=pl.col("packets").clip(1).cast(pl.Float64).sum().cast(pl.Int64),
@@ -138,7 +164,7 @@ def _floods(flows: pl.DataFrame) -> pl.DataFrame:
 
 def _searches(strays: pl.DataFrame) -> pl.DataFrame:
     """Many silent addresses on many ports: a peer-to-peer program looks for its network."""
-    hours = _per(strays, _HOUR, size=_PEERS, ports=pl.col("port").n_unique())
+    hours = _per(strays, _HOURS, size=_PEERS, in_outage=_IN_OUTAGE, ports=pl.col("port").n_unique())
     found = hours.filter(pl.col("size") >= _SEARCH_ADDRESSES, pl.col("ports") >= _SEARCH_PORTS)
     return found.with_columns(strong=False)
 

@@ -32,6 +32,10 @@ class Archive:
         # Left over if the process was killed while it closed their epoch.
         self._remove([f for f in self.files if _epoch(f) in closed and not _is_closed(f)])
 
+    @property
+    def n_closed(self) -> int:
+        return sum(map(_is_closed, self.files))
+
     def add(self, epoch: int, flows: pl.DataFrame, totals: Totals) -> None:
         self._write(max(epoch, self._first_open), uuid.uuid4().hex, flows, totals)
 

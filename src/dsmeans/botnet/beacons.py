@@ -32,7 +32,7 @@ def find_steps(planes: Planes, excluded: np.ndarray) -> list[Step]:
     )
     begins = (server != server.shift()) | (period > _PERIOD_FACTOR * period.shift())
     groups = (
-        table.filter("regular", ~pl.col("excluded"))
+        table.filter(period.is_not_null(), ~pl.col("excluded"))
         .sort("server", "period", "channel")
         .group_by(begins.fill_null(True).cum_sum().alias("group"), maintain_order=True)
         .agg("channel", period.median(), pl.col("flows").median())
@@ -42,7 +42,7 @@ def find_steps(planes: Planes, excluded: np.ndarray) -> list[Step]:
     for _, members, seconds, flows in groups.iter_rows():
         channels = np.sort(members)
         callers = len(planes.by_server.around(channels[0]))
-        alike = np.unique(planes.host_of[planes.likeness.twins(channels[0])])
+        alike = planes.hosts_of(planes.likeness.twins(channels[0]))
         if max(callers, len(alike)) <= max(_MOST_HOSTS, _MOST_SHARE * len(planes.hosts)):
             # A server that others also visit now and then is likelier to be a real service.
             notability = len(channels) / (callers + 1) * min(flows / _SURE_FLOWS, 1.0)

@@ -13,7 +13,8 @@ import numpy as np
 import polars as pl
 
 from dsmeans.botnet.activity import MAIL_PORTS
-from dsmeans.botnet.flows import UDP
+from dsmeans.botnet.rhythm import INSTANT_SECONDS, paces
+from dsmeans.botnet.services import UDP
 from dsmeans.clustering.columns import Column
 
 KEY = ("host", "peer", "protocol", "port")
@@ -31,20 +32,9 @@ COLUMNS = tuple(Column(f"log_{m}_{what}") for what in ("mean", "spread") for m i
 
 # One or two brief flows have no distribution to describe, and are most of all groups.
 _MIN_FLOWS, _MIN_SECONDS = 3, 600
-# Flows closer than this are one call: parallel connections, or a retry. It is also the finest
-# time that every log resolves, and below it a flow's speed tells only how far the server is.
-_INSTANT_SECONDS = 1.0
-# A gap is on the beat within this factor of the median. That takes in a jitter of a third, and
-# only 28% of the gaps of calls that come at random.
-_BEAT_FACTOR = 1.5
-_BEAT_SHARE, _BEAT_GAPS = 0.75, 6
-# A timer that commands and pauses interrupt still shows: many gaps are all but equal, as only 4% of
-# random ones are.
-_SHARP_FACTOR, _SHARP_SHARE, _SHARP_GAPS = 1.05, 0.35, 12
-# A page that loads for a while has a beat too, and so has any channel that is never idle.
-_BEAT_SECONDS, _LEAST_PERIOD_SECONDS = 300, 3
 # A connection that outlives the usual idle timeouts is kept open on purpose.
 _HELD_FLOW_SECONDS = 120
+_IS_HELD = pl.col("seconds").mean() >= _HELD_FLOW_SECONDS
 _LASTING_SECONDS = 1_800
 # Every device asks for the time, at a steady pace, from a pool of servers.
 _IS_CLOCK = (pl.col("protocol") == UDP) & (pl.col("port") == 123)
@@ -52,8 +42,9 @@ _IS_CLOCK = (pl.col("protocol") == UDP) & (pl.col("port") == 123)
 
 @dataclass(frozen=True)
 class Channels:
-    # KEY, and flows, period (the median gap, in seconds), seconds (of open connection, in all),
-    # is_held (its flows are long), regular (it keeps a beat), lasting (regular, or long open).
+    # KEY, and flows, failed (those that nobody answered), seconds (of open connection, in all),
+    # is_held (its flows are long), long_open, what `rhythm.paces` gives (null without a pace), and
+    # lasting (it keeps a pace, or is long open).
     table: pl.DataFrame
     rows: np.ndarray  # (n, 8), as COLUMNS
     histograms: np.ndarray  # (n, 52): for each measure, the share of the flows in each bin
@@ -74,35 +65,40 @@ class Channels:
 
 
 def describe(flows: pl.DataFrame, victims: pl.DataFrame) -> Channels:
-    """The channels in a frame of `traffic.by_hosts`. Attacks are no channels."""
+    """The channels in a frame that `Outages.mark` gave. Attacks are no channels."""
     outward = flows.filter(~pl.col("inside"), ~pl.col("port").is_in(MAIL_PORTS))
-    flows = _measure(_number(outward.join(victims, on=["host", "peer"], how="anti")))
+    flows = _number(outward.join(victims, on=["host", "peer"], how="anti"))
+    flows = _measure(flows)
     table = _tabulate(flows)
     # A bot goes on calling a server that is gone. Other calls that nobody answers are noise.
-    kept = (table["answered"] | table["regular"]).to_numpy()
+    kept = ((table["failed"] < table["flows"]) | table["period"].is_not_null()).to_numpy()
     statistics = [column.name for column in COLUMNS]
     return Channels(
-        table.filter(kept).select(
-            *KEY, "flows", "period", "seconds", "is_held", "regular", "lasting"
-        ),
+        table.filter(kept).drop("channel", *statistics),
         table.select(statistics).to_numpy(order="c")[kept],
         _histograms(flows, len(table))[kept],
     )
 
 
 def _number(flows: pl.DataFrame) -> pl.DataFrame:
-    """The flows of the channels, numbered by channel and in order, each with its gap."""
-    seconds, start = pl.col("seconds").cast(pl.Float64), pl.col("start")
-    enough = (pl.len() >= _MIN_FLOWS) | (seconds.sum() >= _MIN_SECONDS)
-    channel = pl.col("channel")
+    """The flows of the channels, numbered by channel and in order, each with its gap.
+
+    Those that an outage took are left out, and so is the gap that they leave.
+    """
+    channel, lost = pl.col("channel"), pl.col("lost")
+    seconds = (pl.col("seconds").cast(pl.Float64) * ~lost).sum()
+    enough = ((~lost).sum() >= _MIN_FLOWS) | (seconds >= _MIN_SECONDS)
     flows = (
         flows.with_row_index("channel")
         .with_columns(channel.min().over(KEY))
         .filter(enough.over("channel"))
         .sort("channel", "start", "packets", "bytes", "seconds")
     )
-    gap = pl.when(channel == channel.shift()).then(start.diff())
-    return flows.with_columns(channel=channel.rle_id().set_sorted(), gap=gap)
+    gap = pl.when(channel == channel.shift(), ~lost.shift()).then(pl.col("start").diff())
+    flows = flows.with_columns(gap=gap).filter(~lost)
+    # A channel with one flow on each side of an outage has no timing to describe.
+    flows = flows.filter(((pl.col("gap").count() > 0) | _IS_HELD).over("channel"))
+    return flows.with_columns(channel=channel.rle_id().set_sorted())
 
 
 def _measure(flows: pl.DataFrame) -> pl.DataFrame:
@@ -115,12 +111,12 @@ def _measure(flows: pl.DataFrame) -> pl.DataFrame:
         count = pl.col(name).cast(pl.Float64).clip(1)
         return pl.when(is_held).then(count.sum().over("channel") / hours).otherwise(count)
 
-    flows = flows.with_columns(is_held=seconds.mean().over("channel") >= _HELD_FLOW_SECONDS)
+    flows = flows.with_columns(is_held=_IS_HELD.over("channel"))
     flows = flows.with_columns(
         packets=per_flow("packets"),
         bytes=per_flow("bytes"),
-        length=pl.when(is_held).then(3_600).otherwise(seconds.clip(_INSTANT_SECONDS)),
-        interval=pl.when(is_held).then(3_600).otherwise(pl.col("gap").clip(_INSTANT_SECONDS)),
+        length=pl.when(is_held).then(3_600).otherwise(seconds.clip(INSTANT_SECONDS)),
+        interval=pl.when(is_held).then(3_600).otherwise(pl.col("gap").clip(INSTANT_SECONDS)),
     )
     return flows.with_columns(
         # The pace comes from each flow's gap, not from counts in clock hours. So it does not
@@ -129,38 +125,23 @@ def _measure(flows: pl.DataFrame) -> pl.DataFrame:
         packets_per_flow=pl.col("packets").log(),
         bytes_per_packet=(pl.col("bytes") / pl.col("packets")).log(),
         bytes_per_second=(pl.col("bytes") / pl.col("length")).log(),
-        gap=pl.when(pl.col("gap") >= _INSTANT_SECONDS).then("gap"),
     )
 
 
 def _tabulate(flows: pl.DataFrame) -> pl.DataFrame:
-    gap, period = pl.col("gap"), pl.col("period")
-    flows = flows.with_columns(period=gap.median().over("channel")).with_columns(
-        beats=gap.is_between(period / _BEAT_FACTOR, period * _BEAT_FACTOR),
-        sharp=gap.is_between(period / _SHARP_FACTOR, period * _SHARP_FACTOR),
-    )
     table = flows.group_by("channel", maintain_order=True).agg(
-        pl.col(*KEY, "period", "is_held").first(),
+        pl.col(*KEY, "is_held").first(),
         *(pl.col(m).mean().alias(f"log_{m}_mean") for m in MEASURES),
         *(pl.col(m).std(ddof=0).alias(f"log_{m}_spread") for m in MEASURES),
         flows=pl.len(),
-        answered=pl.col("answered").any(),
+        failed=(~pl.col("answered")).sum(),
         seconds=pl.col("seconds").cast(pl.Float64).sum(),
-        gaps=gap.count(),
-        beats=pl.col("beats").sum(),
-        sharp=pl.col("sharp").sum(),
     )
-    regular = _is_regular() & ~_IS_CLOCK
+    paced = paces(flows.select("channel", pl.when(~_IS_CLOCK).then("gap").alias("gap")))
+    table = table.join(paced, on="channel", how="left", maintain_order="left")
     long_open = (pl.col("seconds") >= _LASTING_SECONDS) & ~_IS_CLOCK
-    return table.with_columns(regular=regular, lasting=regular | long_open)
-
-
-def _is_regular() -> pl.Expr:
-    gaps, beats, period = pl.col("gaps"), pl.col("beats"), pl.col("period")
-    steady = beats >= (_BEAT_SHARE * gaps).clip(_BEAT_GAPS)
-    sharp = pl.col("sharp") >= (_SHARP_SHARE * gaps).clip(_SHARP_GAPS)
-    long_enough = (beats * period >= _BEAT_SECONDS) & (period >= _LEAST_PERIOD_SECONDS)
-    return ((steady | sharp) & long_enough).fill_null(False)
+    lasting = long_open | pl.col("period").is_not_null()
+    return table.with_columns(long_open=long_open, lasting=lasting)
 
 
 def _histograms(flows: pl.DataFrame, n_channels: int) -> np.ndarray:

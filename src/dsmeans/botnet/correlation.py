@@ -16,7 +16,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dsmeans.botnet.activity import Attack
-from dsmeans.botnet.clusters import Groups
 from dsmeans.botnet.planes import Planes
 
 # Reached by a strong attack with a lasting channel that at most one other host shares, or by a
@@ -31,6 +30,8 @@ _MOST_CHANNELS = 64
 _ORDINARY_HOSTS = 5
 # Channels that fit about as well as a host's best are all taken for its control traffic.
 _CONTROL_SHARE = 0.9
+# A bot may have a quiet companion, and one host beside them that happens to talk alike.
+_MOST_PEACEFUL = 0.7
 
 
 class Overlap(NamedTuple):
@@ -55,10 +56,8 @@ class _Talkers(NamedTuple):
 
 
 class Correlator:
-    def __init__(self, planes: Planes, shared_labels: np.ndarray | None = None) -> None:
-        """`shared_labels` are the channels' clusters in the model of a consortium."""
+    def __init__(self, planes: Planes) -> None:
         self._planes = planes
-        self._shared = None if shared_labels is None else Groups(shared_labels)
         self._flows = planes.channels.table["flows"].to_numpy().astype(np.int64)
         self._peaceful = ~planes.mask(list(planes.attacks))
         self._ordinary = max(_ORDINARY_HOSTS, int(self._peaceful.sum()) // 2 + 1)
@@ -80,8 +79,20 @@ class Correlator:
             score += max((overlap.score for overlap in found), default=0.0)
             score += _ATTACK_SCORE * max(map(_weight, attacks))
             overlaps += found
-        best = max(overlaps, key=lambda overlap: overlap.score, default=None)
-        return Correlation(score, best, self._controls(overlaps) if score >= FLAG_SCORE else [])
+        controls = self._controls(overlaps) if score >= FLAG_SCORE else []
+        # A bot runs honest software too, and may be the only host here that does.
+        telling = [overlap for overlap in overlaps if overlap.channel in controls]
+        best = max(telling or overlaps, key=lambda overlap: overlap.score, default=None)
+        return Correlation(score, best, controls)
+
+    def rare_channels(self, host: int) -> list[int]:
+        """Those of an attacker's lasting channels whose like few peaceful hosts here have."""
+        planes, rare = self._planes, []
+        for channel in filter(planes.lasting.__getitem__, self._channels(host)):
+            twins = planes.mask(planes.host_of[planes.likeness.twins(channel)])
+            if self._is_rare(twins) and self._peaceful[twins].mean() <= _MOST_PEACEFUL:
+                rare.append(channel)
+        return rare
 
     def _between(self, one_kind: list[Attack], another: list[Attack]) -> float:
         def overlap(a: Attack, b: Attack) -> float:
@@ -114,8 +125,6 @@ class Correlator:
         if not self._is_rare(twins):
             return
         clusters = [planes.clusters.coarse(channel), planes.clusters.fine(channel)]
-        if self._shared is not None:
-            clusters.append(self._shared.around(channel))
         for others in (callers, *(planes.mask(planes.host_of[c]) for c in clusters)):
             if self._is_rare(hosts := twins | callers | others):
                 yield _Talkers(channel, hosts, complete=True)

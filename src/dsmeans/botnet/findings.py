@@ -8,7 +8,7 @@ import msgspec
 from dsmeans.clustering.cells import Cells
 from dsmeans.clustering.model import Model
 
-FINDINGS_VERSION = 1
+FINDINGS_VERSION = 2
 
 
 class Suspect(msgspec.Struct, frozen=True, kw_only=True):
@@ -22,8 +22,25 @@ class Suspect(msgspec.Struct, frozen=True, kw_only=True):
     attacks: tuple[str, ...] = ()  # Of "scan", "spam", "flood" and "peer search".
     servers: tuple[str, ...] = ()  # Whom it talks to, such as "203.0.113.9 tcp/6667".
     alike_hosts: tuple[str, ...] = ()  # The first few hosts of its site that behave alike.
-    alike_sites: int = 0  # Other sites that released the same behaviour.
-    values: tuple[float, ...] = ()  # Its most telling channel, if any, in the model's columns.
+    alike_elsewhere: int = 0  # About how many suspects of other sites talk alike.
+    values: tuple[float, ...] = ()  # Its most telling channel, in the columns of the model.
+
+
+class RankedChannel(msgspec.Struct, frozen=True, kw_only=True):
+    """A host's flows to one server and port, which are worth a look. That flags nobody."""
+
+    host: str
+    site: str
+    server: str
+    protocol: str
+    port: int
+    score: float  # 0 to 1. Higher is more suspect.
+    reasons: tuple[str, ...]
+    flows: int
+    period_seconds: float | None  # None if it keeps no pace.
+    alike_hosts: int  # Other hosts of its site that have its like, or call its server.
+    alike_elsewhere: int  # About how many peaceful hosts of other sites have its like.
+    values: tuple[float, ...]  # In the columns of the model.
 
 
 class Beacon(msgspec.Struct, frozen=True, kw_only=True):
@@ -65,6 +82,7 @@ class Findings:
     # are the shared model and the released cells. The model is None if there was nothing to fit.
     model: Model | None
     cells: Cells
+    channels: tuple[RankedChannel, ...] = ()  # Most suspect first.
 
     @property
     def flagged(self) -> tuple[Suspect, ...]:
@@ -73,5 +91,10 @@ class Findings:
     def summary(self) -> dict[str, Any]:
         """The findings as JSON values."""
         totals = sum((site.totals for site in self.sites), Totals())
-        lists = {"hosts": self.hosts, "beacons": self.beacons, "sites": self.sites}
+        lists = {
+            "hosts": self.hosts,
+            "channels": self.channels,
+            "beacons": self.beacons,
+            "sites": self.sites,
+        }
         return {"version": FINDINGS_VERSION} | msgspec.to_builtins({"totals": totals, **lists})

@@ -1,6 +1,5 @@
 """Any flow log to the one flow table."""
 
-import socket
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -9,21 +8,20 @@ import numpy as np
 import polars as pl
 
 from dsmeans.botnet.addresses import ADDRESS, parse_addresses
+from dsmeans.botnet.durations import UNITS, named_unit, shown_unit
 from dsmeans.botnet.findings import Totals
-from dsmeans.botnet.formats import Format, Layout, recognize
-from dsmeans.botnet.times import to_seconds
+from dsmeans.botnet.formats import Format, Layout
+from dsmeans.botnet.log_files import find_afternoons, find_logs
+from dsmeans.botnet.services import ICMP, PING, TCP, parse_ports, parse_protocols, rank
+from dsmeans.botnet.times import bare_hours, to_seconds
 from dsmeans.errors import InputError
 from dsmeans.tables.batch import Tally
 from dsmeans.tables.formats.detect import blaming
 from dsmeans.tables.infer.numbers import Marks, to_numbers
 from dsmeans.tables.options import ReadOptions
 from dsmeans.tables.source import Part, Source
-from dsmeans.tables.table import open_table
-
-ICMP, TCP, UDP, OTHER = 1, 6, 17, 255
-PROTOCOL_NAMES = {ICMP: "icmp", TCP: "tcp", UDP: "udp", 47: "gre", 50: "esp", 132: "sctp"}
-# ICMP has no ports. Its flows get this one if they are pings, and 0 otherwise.
-PING = 8
+from dsmeans.tables.table import File, _expand
+from dsmeans.words import counted, first_few
 
 FLOWS = pl.Schema(
     {
@@ -43,10 +41,7 @@ FLOWS = pl.Schema(
 )
 
 _COUNTS = [f"{way}{what}" for way in ("", "sent_", "received_") for what in ("packets", "bytes")]
-_NUMBERS = (*_COUNTS, "duration")
-_PROTOCOLS = {name: number for number, name in PROTOCOL_NAMES.items()} | dict.fromkeys(
-    ("icmp6", "icmpv6", "ipv6-icmp", "58"), ICMP
-)
+_NUMBERS = (*_COUNTS, "duration", "packets_per_second")
 _ECHO_TYPES = (8, 128)
 _MAC_ADDRESS = r"^\s*([[:xdigit:]]{1,2}:){5}[[:xdigit:]]{1,2}\s*$"
 # Past this a count is a mark for "unknown", and its sum would no longer be exact.
@@ -58,6 +53,11 @@ class LogOptions:
     reading: ReadOptions = field(default_factory=ReadOptions)
     fields: Mapping[str, str] = field(default_factory=dict)  # Field -> the column that holds it.
     time_format: str | None = None
+    duration_unit: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.duration_unit not in (None, *UNITS):
+            raise InputError(f"--duration-unit takes one of {', '.join(UNITS)}")
 
 
 class FlowReader:
@@ -66,7 +66,10 @@ class FlowReader:
     def __init__(self, options: LogOptions) -> None:
         self._options = options
         self._totals = Totals()
+        self._units: dict[tuple[str, str], str | None] = {}  # By format and column.
+        self._afternoons: list[int] = []
         self.tally = Tally()
+        self.notes: list[str] = []  # What the user should know about the reading.
 
     @property
     def totals(self) -> Totals:
@@ -74,16 +77,20 @@ class FlowReader:
 
     def read_files(self, paths: Sequence[Path | str]) -> Iterator[pl.DataFrame]:
         """Each file may have its own format."""
-        table = open_table(paths, self._options.reading)
-        for file, source in table.sources():
-            place = f"{source.unit} {{}}" + (f" of {file.name}" if len(table.files) > 1 else "")
-            before = self.totals
+        files = [File(f, self._options.reading) for path in paths for f in _expand(Path(path))]
+        logs, others = find_logs(files, self._options.fields)
+        if others:
+            names = first_few([file.name for file in others], 3)
+            self.notes.append(f"Passed over {counted(len(others), 'other log')}: {names}")
+        self._afternoons = [] if self._options.time_format else find_afternoons(logs)
+        if self._afternoons:
+            self.notes.append("The times have no AM or PM. Those that follow 12:59 are read as PM.")
+        for log in logs:
+            file, source, before = log.file, log.open(), self.totals
+            place = f"{source.unit} {{}}" + (f" of {file.name}" if len(files) > 1 else "")
             with blaming(file.name):
-                yield from self.read(source, self.layout(source), place)
+                yield from self.read(source, log.layout, place)
                 self._check_skipped(before)
-
-    def layout(self, source: Source) -> Layout:
-        return recognize(source.sample.columns, self._options.fields, open_ended=source.open_ended)
 
     def read(
         self, source: Source, layout: Layout, place: str = "line {}"
@@ -111,7 +118,19 @@ class FlowReader:
         cells = cells.filter(self.tally.admit(replace(part, numbers=verdicts), place).usable)
         cells = cells.with_columns(_total(what, cells.columns) for what in ("packets", "bytes"))
         self._totals += Totals(len(cells), int(cells["packets"].sum()), int(cells["bytes"].sum()))
+        cells = cells.with_columns(seconds=self._seconds(cells, found, columns.get("duration")))
         return _to_flows(cells.drop_nulls(["source", "destination"]), found)
+
+    def _seconds(self, cells: pl.DataFrame, found: Format, column: str | None) -> pl.Expr:
+        if column is None:
+            return pl.col("span")
+        unit = self._options.duration_unit or named_unit(column) or found.unit
+        if unit is None and "packets_per_second" in cells:
+            return pl.col("packets") / pl.col("packets_per_second")
+        key = found.name, column
+        if unit is None and (unit := self._units.get(key)) is None:
+            unit = self._units[key] = shown_unit(cells, column, found.usual_units)
+        return (pl.col("duration") * UNITS[unit or "s"]).fill_null(pl.col("span"))
 
     def _parse(self, part: Part, found: Format) -> pl.DataFrame:
         raw, pattern = part.raw, self._options.time_format
@@ -123,6 +142,9 @@ class FlowReader:
             to_seconds(cells(name), day_first=found.day_first, pattern=pattern)
             for name in ("start", "end")
         )
+        if found.day_first and self._afternoons:
+            later = bare_hours(raw["start"]).is_in(self._afternoons).fill_null(False)
+            start += later.cast(pl.Float64) * 12 * 3_600
         source = parse_addresses(raw["source"])
         return part.numbers.cast(pl.Float64).with_columns(
             start=start,
@@ -130,9 +152,13 @@ class FlowReader:
             source=source,
             destination=parse_addresses(raw["destination"]),
             link_level=raw["source"].cast(pl.String).str.contains(_MAC_ADDRESS),
-            protocol=_protocols(cells("protocol")),
-            source_port=_ports(cells("source_port").cast(pl.String).fill_null(cells("icmp_type"))),
-            port=_ports(cells("port")),
+            direction=cells("direction").cast(pl.String),
+            state=cells("state").cast(pl.String),
+            protocol=parse_protocols(cells("protocol")),
+            source_port=parse_ports(
+                cells("source_port").cast(pl.String).fill_null(cells("icmp_type"))
+            ),
+            port=parse_ports(cells("port")),
             source_is_local=_truths(cells("source_is_local")),
             destination_is_local=_truths(cells("destination_is_local")),
         )
@@ -159,8 +185,12 @@ def _with_numbers(part: Part, marks: Marks) -> Part:
 
 
 def _is_flow(part: Part, found: Format) -> np.ndarray:
-    texts = part.raw.select(pl.all().cast(pl.String).str.strip_chars()).lazy()
-    is_flow = texts.with_columns(is_flow=found.is_flow()).select("is_flow").collect().to_series()
+    rule = found.is_flow()
+    names = set(rule.meta.root_names())
+    if not names or not names <= set(part.raw.columns):
+        return np.ones(len(part), dtype=bool)
+    texts = part.raw.select(pl.col(names).cast(pl.String).str.strip_chars())
+    is_flow = texts.select(rule).to_series()
     return is_flow.fill_null(True).to_numpy() | part.broken
 
 
@@ -184,10 +214,7 @@ def _total(what: str, present: list[str]) -> pl.Expr:
 
 
 def _to_flows(cells: pl.DataFrame, found: Format) -> pl.DataFrame:
-    protocol, packets = pl.col("protocol"), pl.col("packets")
-    seconds = pl.col("span")
-    if "duration" in cells:
-        seconds = (pl.col("duration") * found.duration_seconds).fill_null(seconds)
+    protocol, packets, seconds = pl.col("protocol"), pl.col("packets"), pl.col("seconds")
     header = pl.when(protocol == TCP).then(found.tcp_header_bytes)
     # NetFlow puts type × 256 + code in the destination port, which nfdump may print as "8.0".
     kind = pl.col("port") if found.one_way else pl.col("source_port")
@@ -199,7 +226,18 @@ def _to_flows(cells: pl.DataFrame, found: Format) -> pl.DataFrame:
         source_port=pl.when(protocol == ICMP).then(0).otherwise("source_port"),
         replied=_replied(cells.columns, found),
     )
-    return flows.select(FLOWS.names()).cast(FLOWS)
+    flows = flows.select(FLOWS.names()).cast(FLOWS)
+    return _from_client(flows) if found.either_way else flows
+
+
+def _from_client(flows: pl.DataFrame) -> pl.DataFrame:
+    backward = pl.col("replied") & (rank("source_port") < rank("port"))
+    pairs = [("source", "destination"), ("source_port", "port")]
+    return flows.with_columns(
+        pl.when(backward).then(other).otherwise(own).alias(own)
+        for pair in pairs
+        for own, other in (pair, pair[::-1])
+    )
 
 
 def _replied(present: list[str], found: Format) -> pl.Expr:
@@ -209,44 +247,13 @@ def _replied(present: list[str], found: Format) -> pl.Expr:
             signs.append(pl.col(f"received_{what}") > 0)
         elif f"sent_{what}" in present:
             signs.append(pl.col(what) > pl.col(f"sent_{what}"))
+    if len(signs) == 1:
+        # Argus draws an arrow each way, except for TCP, whose state shows a lone request.
+        is_request = pl.col("state").str.contains(r"^\s*(REQ|INT|[A-Z]*_)\s*$")
+        by_tcp = (pl.col("packets") > 1) & ~is_request
+        by_arrow = pl.col("direction").str.contains("<.>")
+        signs.append(pl.when(pl.col("protocol") == TCP).then(by_tcp).otherwise(by_arrow))
     return pl.when(pl.any_horizontal(signs)).then(True).otherwise(None if found.one_way else False)
-
-
-def _protocols(cells: pl.Series) -> pl.Series:
-    text = cells.cast(pl.String)
-    spellings = text.drop_nulls().unique()
-    numbers = pl.Series(map(_protocol, spellings), dtype=pl.UInt8)
-    return text.replace_strict(spellings, numbers, default=None)
-
-
-def _protocol(spelling: str) -> int:
-    word = spelling.strip().lower().removesuffix(".0")
-    number = int(word) if word.isdecimal() and len(word) <= 3 else OTHER
-    return _PROTOCOLS.get(word, min(number, OTHER))
-
-
-def _ports(cells: pl.Series) -> pl.Series:
-    """Decimal, or as Argus also prints them, hexadecimal or by name; 0 where there is none."""
-    text = cells.cast(pl.String)
-    ports = text.cast(pl.UInt16, strict=False)
-    spellings = text.filter(ports.is_null()).drop_nulls().unique()
-    if len(spellings):
-        words = spellings.str.strip_chars().str.to_lowercase()
-        numbers = (
-            words.str.extract("^0x(.+)$")
-            .str.to_integer(base=16, strict=False)
-            .fill_null(to_numbers(words, Marks(lenient=True)).cast(pl.Int64, strict=False))
-            .fill_null(pl.Series([_service(word) for word in words], dtype=pl.Int64))
-        )
-        ports = text.replace_strict(spellings, numbers.cast(pl.UInt16, strict=False), default=ports)
-    return ports.fill_null(0)
-
-
-def _service(name: str) -> int | None:
-    try:
-        return socket.getservbyname(name)
-    except (OSError, ValueError):
-        return None
 
 
 def _truths(cells: pl.Series) -> pl.Series:

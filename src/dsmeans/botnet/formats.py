@@ -8,6 +8,7 @@ import polars as pl
 
 from dsmeans.errors import InputError
 from dsmeans.tables.names import NameIndex, listed
+from dsmeans.tables.source import Source
 
 # Field -> the names that its column may have, parted by "|". A log may give packets and bytes
 # as totals, or as what the source sent and received.
@@ -21,21 +22,25 @@ class Format:
     name: str
     marks: tuple[str, ...]  # Columns that tell this format from the others.
     spellings: Spellings
-    duration_seconds: float = 1.0  # The unit of its durations.
+    unit: str | None = "s"  # Of its durations. If None, the values must show which it is.
+    usual_units: tuple[str, ...] = ("s",)
     # What to add for each packet to get IP bytes, so that sites with different tools compare.
     tcp_header_bytes: int = 0
     other_header_bytes: int = 0
-    day_first: bool = False
+    day_first: bool = False  # Such dates may also have a 12-hour clock, and no AM or PM.
     # A record without replies may be half of a conversation, whose other half is another record.
     one_way: bool = False
+    # A record of both directions may have the server for its source.
+    either_way: bool = False
     # Which rows are flows at all, given the text fields.
     is_flow: Callable[[], pl.Expr] = field(default=lambda: pl.lit(True))
 
 
 ZEEK = Format(
     "Zeek conn.log",
-    marks=("id.orig_h", "id.resp_h"),
+    marks=("id.orig_h|_path", "id.resp_h|_path"),
     spellings={
+        "log": "_path",
         "start": "ts",
         "duration": "duration",
         "protocol": "proto",
@@ -50,6 +55,8 @@ ZEEK = Format(
         "source_is_local": "local_orig",
         "destination_is_local": "local_resp",
     },
+    # Where all of Zeek's logs share one stream, each record names its own.
+    is_flow=lambda: pl.col("log").fill_null("conn") == "conn",
 )
 
 ARGUS = Format(
@@ -68,6 +75,8 @@ ARGUS = Format(
         "bytes": "TotBytes",
         "sent_packets": "SrcPkts",
         "sent_bytes": "SrcBytes",
+        "direction": "Dir",
+        "state": "State",
     },
     tcp_header_bytes=-_ETHERNET_BYTES,
     other_header_bytes=-_ETHERNET_BYTES,
@@ -82,17 +91,19 @@ NFDUMP = Format(
     spellings={
         "start": "ts|firstSeen",
         "duration": "td|duration",
+        "end": "te|lastSeen",
         "protocol": "pr|proto",
         "source": "sa|srcAddr",
         "source_port": "sp|srcPort",
         "destination": "da|dstAddr",
         "port": "dp|dstPort",
-        "sent_packets": "ipkt|packets",
-        "sent_bytes": "ibyt|bytes",
-        "received_packets": "opkt",
-        "received_bytes": "obyt",
+        "sent_packets": "ipkt|inPackets|packets",
+        "sent_bytes": "ibyt|inBytes|bytes",
+        "received_packets": "opkt|outPackets",
+        "received_bytes": "obyt|outBytes",
     },
     one_way=True,
+    either_way=True,
     # The summary at the end is a word, then names and figures, in a few columns.
     is_flow=lambda: (
         pl.col("start").str.contains(r"^(Summary|flows|No matching flows|\d+)$").not_()
@@ -140,20 +151,52 @@ CICFLOWMETER = Format(
         "received_packets": "Total Bwd packets|Total Backward Packets|Tot Bwd Pkts",
         "received_bytes": "Total Length of Bwd Packet|Total Length of Bwd Packets|TotLen Bwd Pkts",
     },
-    duration_seconds=1e-6,
+    unit="us",
     # It counts payloads only.
     tcp_header_bytes=40,
     other_header_bytes=28,
     day_first=True,
 )
 
+# The port to Python counts whole frames. Its durations went from microseconds to seconds.
+CICFLOWMETER_PYTHON = Format(
+    "cicflowmeter for Python",
+    marks=("flow_duration", "tot_fwd_pkts"),
+    spellings={**CICFLOWMETER.spellings, "packets_per_second": "flow_pkts_s"},
+    unit=None,
+    usual_units=("s", "us"),
+    tcp_header_bytes=-_ETHERNET_BYTES,
+    other_header_bytes=-_ETHERNET_BYTES,
+)
+
+NPROBE = Format(
+    "nProbe table",
+    marks=("IPV4_SRC_ADDR|IPV6_SRC_ADDR", "IN_PKTS"),
+    spellings={
+        "start": "FLOW_START_MILLISECONDS|FIRST_SWITCHED",
+        "end": "FLOW_END_MILLISECONDS|LAST_SWITCHED",
+        "duration": "FLOW_DURATION_MILLISECONDS",
+        "protocol": "PROTOCOL",
+        "source": "IPV4_SRC_ADDR|IPV6_SRC_ADDR",
+        "source_port": "L4_SRC_PORT",
+        "destination": "IPV4_DST_ADDR|IPV6_DST_ADDR",
+        "port": "L4_DST_PORT",
+        "sent_packets": "IN_PKTS",
+        "sent_bytes": "IN_BYTES",
+        "received_packets": "OUT_PKTS",
+        "received_bytes": "OUT_BYTES",
+    },
+    one_way=True,
+)
+
 TABLE = Format(
     "table",
     marks=(),
+    unit=None,
     spellings={
         "start": "start|start_time|timestamp|time|ts|first_seen",
         "end": "end|end_time|last_seen",
-        "duration": "duration|dur",
+        "duration": "duration|dur|duration_s|duration_seconds|duration_ms|duration_us",
         "protocol": "protocol|proto",
         "source": "source|src|source_ip|src_ip|srcip|src_addr|srcaddr",
         "source_port": "source_port|src_port|srcport|sport",
@@ -168,7 +211,15 @@ TABLE = Format(
     },
 )
 
-FORMATS = (ZEEK, ARGUS, NFDUMP, CICFLOWMETER, SURICATA)
+AWS = Format(
+    "AWS VPC flow log",
+    marks=("srcaddr", "log-status|log_status"),
+    spellings={**TABLE.spellings, "status": "log-status|log_status"},
+    # These stand for an interval in which nothing was recorded.
+    is_flow=lambda: ~pl.col("status").is_in(["NODATA", "SKIPDATA"]),
+)
+
+FORMATS = (ZEEK, ARGUS, NFDUMP, CICFLOWMETER, SURICATA, NPROBE, AWS)
 _NEEDED = "start protocol source destination port packets|sent_packets bytes|sent_bytes"
 
 
@@ -177,12 +228,9 @@ class Layout(NamedTuple):
     columns: dict[str, str]  # The column of each field that the log has.
 
 
-def recognize(names: list[str], chosen: Mapping[str, str], *, open_ended: bool) -> Layout:
-    """A log's layout, from the names of its columns.
-
-    `chosen` is the user's own choice of columns. An `open_ended` log, such as JSON Lines, may bring
-    columns that its first rows lack.
-    """
+def recognize(source: Source, chosen: Mapping[str, str]) -> Layout:
+    """A log's layout, from the names of its columns. `chosen` is the user's own choice of them."""
+    names = source.sample.columns
     index = NameIndex(names)
 
     def find(spelling: str) -> str | None:
@@ -192,10 +240,17 @@ def recognize(names: list[str], chosen: Mapping[str, str], *, open_ended: bool) 
     found = next(known, TABLE)
     if found is SURICATA and not find("flow_id|flow.start|stats.uptime"):
         found = TABLE
+    # Letter case and underscores are all that tells its header from the original's.
+    if set(CICFLOWMETER_PYTHON.marks) <= set(names):
+        found = CICFLOWMETER_PYTHON
+    # JSON Lines may bring columns that its first rows lack. Zeek's other logs never count packets.
+    may_come = source.open_ended and (
+        found is SURICATA or (found is ZEEK and find("orig_pkts|_path"))
+    )
     columns = {
         name: column
         for name, spelling in found.spellings.items()
-        if (column := find(spelling) or (open_ended and found in (ZEEK, SURICATA) and spelling))
+        if (column := find(spelling) or (may_come and spelling))
     }
     if unknown := chosen.keys() - TABLE.spellings.keys():
         raise InputError(f"{min(unknown)!r} is no field; they are {', '.join(TABLE.spellings)}")
@@ -204,9 +259,9 @@ def recognize(names: list[str], chosen: Mapping[str, str], *, open_ended: bool) 
         raise InputError("--field names one column for two fields")
     columns = {name: c for name, c in columns.items() if c not in picked.values()} | picked
     _check_complete(found, columns, names)
-    tells_replies = {"received_packets", "received_bytes"} & columns.keys() or any(
-        {total, f"sent_{total}"} <= columns.keys() for total in ("packets", "bytes")
-    )
+    told_by = [{"received_packets"}, {"received_bytes"}, {"direction", "state"}]
+    told_by += [{total, f"sent_{total}"} for total in ("packets", "bytes")]
+    tells_replies = any(fields <= columns.keys() for fields in told_by)
     return Layout(found if tells_replies else replace(found, one_way=True), columns)
 
 
@@ -214,6 +269,8 @@ def _check_complete(found: Format, columns: dict[str, str], names: list[str]) ->
     for either in _NEEDED.split():
         fields = either.split("|")
         if not columns.keys() & fields:
+            if found is ZEEK and fields[0] == "packets":
+                raise InputError("this log of Zeek's counts no packets; name its conn.log")
             kind = "" if found is TABLE else f" of this {found.name}"
             raise InputError(
                 f"no column{kind} holds the flows' {fields[0]}; name it with"

@@ -36,11 +36,10 @@ class Likeness:
         """The channels that are like this one, itself among them."""
         return self._within(self._rows[channel], self._tolerance[channel])
 
-    def rows_like(self, channel: int, cells: Cells, *, surely: bool = True) -> float:
-        """About how many rows of these cells are like this channel, or else might be."""
+    def rows_like(self, channel: int, cells: Cells) -> float:
+        """About how many rows of these cells may be like this channel."""
         row, tolerance = self._rows[channel], self._tolerance[channel]
-        shares = _share_within(row, tolerance, cells.mean, cells.variance)
-        return float(cells.count @ (_sure(shares) if surely else shares))
+        return float(cells.count @ _share_within(row, tolerance, cells.mean, cells.variance))
 
     def support(self, cells: Cells) -> np.ndarray:
         """For each channel, about how many rows of these cells are like it."""

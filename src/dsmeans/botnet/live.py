@@ -6,6 +6,7 @@ import time
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
@@ -15,17 +16,19 @@ from dsmeans.botnet.archive import Archive, read_files
 from dsmeans.botnet.channels import COLUMNS, KEY
 from dsmeans.botnet.findings import Totals
 from dsmeans.botnet.flows import FlowReader, LogOptions, describe_skipped
-from dsmeans.botnet.formats import Layout
+from dsmeans.botnet.formats import Layout, recognize
 from dsmeans.botnet.matching import Shared
+from dsmeans.botnet.notices import notice_of
 from dsmeans.botnet.planes import Planes
 from dsmeans.botnet.traffic import Coverage, Scope
-from dsmeans.botnet.verdict import Verdict
+from dsmeans.botnet.verdict import KEPT_BACK, Verdict
 from dsmeans.errors import InputError
+from dsmeans.node.alerting import Alerting
 from dsmeans.node.config.consortium import Charter, read_consortium
 from dsmeans.node.config.folder import SiteFolder
 from dsmeans.node.service import NodeOptions
 from dsmeans.node.sources.source import Rows
-from dsmeans.node.view import Page, View
+from dsmeans.node.view import Notice, Page, View
 from dsmeans.tables.formats.line_stream import LineStream
 from dsmeans.tables.source import Source
 
@@ -40,7 +43,7 @@ CHARTER = Charter(
 _LEAD = 0.05
 # Flows are stored after this long, or when there are this many.
 _HOLD_SECONDS, _HOLD_FLOWS = 10.0, 200_000
-# However often the suspects are asked for, new flows are studied for a tenth of the time at most.
+# New flows are studied for a tenth of the time at most.
 _REST_FACTOR = 9
 # After this many flows it is clear whether the local networks are the right ones.
 _TELLING_FLOWS = 100
@@ -54,8 +57,9 @@ def node_options(
     options: LogOptions,
     *,
     start_over: bool = False,
+    alerts: Path | None = None,
 ) -> NodeOptions:
-    """What makes a site's node follow these logs, and answer GET /suspects."""
+    """What makes a site's node follow these logs, answer GET /suspects and raise alerts."""
     path = folder.path / folder.read_settings().consortium
     charter = read_consortium(path).charter
     needed = (CHARTER.columns, CHARTER.entity, CHARTER.log, CHARTER.protocol)
@@ -67,7 +71,15 @@ def node_options(
         start_over=start_over,
         parser=lambda: FlowParser(watch, scope, options),
         pages={"/suspects": Page("application/json", watch.suspects)},
+        alerting=Alerting(watch.notices, alerts or folder.path / "alerts.jsonl"),
     )
+
+
+class _Judgement(NamedTuple):
+    basis: tuple[list[Path], str | None]  # The stored flows, and the consortium's model.
+    verdict: Verdict
+    totals: Totals
+    notices: list[Notice]
 
 
 class Watch:
@@ -79,6 +91,7 @@ class Watch:
         self._lock = threading.Lock()
         self._epoch: int | None = None
         self._studied: tuple[list[Path], Planes, Totals] | None = None
+        self._judged: _Judgement | None = None
         self._rest_until = 0.0
 
     @cached_property
@@ -103,22 +116,34 @@ class Watch:
                 return Rows(_NO_ROWS, np.empty(0, dtype=str))
             # A bot's attack may lie in another epoch than its calls, so the whole window marks.
             window, _ = self._study()
-            controls = window.channels.table.filter(Verdict(window).marks()).select(KEY)
+            strata = window.channels.table.select(*KEY, stratum=Verdict(window).strata())
         channels = Planes(ended).channels
-        marked = controls.with_columns(marked=True)
-        keys = channels.table.select(KEY).join(marked, on=KEY, how="left", maintain_order="left")
-        hosts = keys["host"].cast(pl.String).to_numpy()
-        return Rows(channels.rows, hosts, keys["marked"].is_not_null().to_numpy())
+        keys = channels.table.select(*KEY, "lasting").with_row_index("channel")
+        sent = keys.join(strata, on=KEY).filter("lasting", pl.col("stratum") != KEPT_BACK)
+        sent = sent.sort("channel")
+        hosts = sent["host"].cast(pl.String).to_numpy()
+        return Rows(channels.rows[sent["channel"]], hosts, sent["stratum"].to_numpy() > 0)
 
     def suspects(self, view: View) -> bytes:
-        status = view.status
-        roster = [site.name for site in status.sites]
-        shared = Shared.of(status.site, roster, view.model, view.window_cells)
+        _, verdict, totals, _ = self._judge(view)
         with self._lock:
-            resting = self._studied is not None and time.monotonic() < self._rest_until
-            planes, totals = self._studied[1:] if self._studied and resting else self._study()
-            findings = Verdict(planes, shared).findings(status.site, totals)
-        return msgspec.json.encode(findings.summary())
+            return msgspec.json.encode(verdict.findings(view.status.site, totals).summary())
+
+    def notices(self, view: View) -> list[Notice]:
+        return self._judge(view).notices
+
+    def _judge(self, view: View) -> _Judgement:
+        status = view.status
+        with self._lock:
+            basis = list(self._archive.files), status.model_hash
+            rested = time.monotonic() >= self._rest_until
+            if self._judged is None or (self._judged.basis != basis and rested):
+                shared = Shared.of(view.window_cells, max(self._archive.n_closed, 1))
+                planes, totals = self._study()
+                verdict = Verdict(planes, shared)
+                notices = [notice_of(s) for s in verdict.suspects(status.site) if s.flagged]
+                self._judged = _Judgement(basis, verdict, totals, notices)
+            return self._judged
 
     def _study(self) -> tuple[Planes, Totals]:
         files = list(self._archive.files)
@@ -126,7 +151,8 @@ class Watch:
             began = time.monotonic()
             flows, totals = read_files(files)
             self._studied = files, Planes(flows), totals
-            self._rest_until = time.monotonic() + _REST_FACTOR * (time.monotonic() - began)
+            if files:
+                self._rest_until = time.monotonic() + _REST_FACTOR * (time.monotonic() - began)
         return self._studied[1:]
 
     def _epoch_at(self, now: float) -> int:
@@ -177,7 +203,7 @@ class FlowParser:
                 return None
         source = self._stream.feed(lines)
         if source and self._layout is None and source.sample.width:
-            self._layout = self._reader.layout(source)
+            self._layout = recognize(source, self._options.fields)
         return source
 
     def _check_scope(self, flows: pl.DataFrame) -> None:

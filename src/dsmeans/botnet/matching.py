@@ -1,54 +1,45 @@
-"""Quiet bots: hosts that attack nobody yet, but talk as flagged hosts do, here or elsewhere."""
+"""Hosts that talk as attackers do, here or elsewhere: quiet bots, and bots that are alone."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
+from dsmeans.botnet.channels import COLUMNS
 from dsmeans.botnet.correlation import FLAG_SCORE
 from dsmeans.botnet.planes import Planes
 from dsmeans.clustering.cells import Cells
-from dsmeans.clustering.model import Model
 
-# One or two channels of flagged hosts may be like another by chance. A shared server says more.
-_MIN_MARKED_ROWS, _MIN_MARKED_CALLERS = 3, 2
-# A host is flagged if this share of all known channels like its own belongs to flagged hosts.
+# The strata of a consortium's rows: the lasting channels of suspects, and those of other hosts.
+ORDINARY, SUSPECT = 0, 1
+
+# One or two suspects may talk like another host by chance. A shared server says more.
+_MIN_SUSPECTS, _MIN_CALLERS = 3, 2
+# A host is flagged if this share of all known hosts that talk like it are suspects.
 _FLAG_SHARE = 0.5
-
-
-class Release(NamedTuple):
-    """What one site released."""
-
-    cells: Cells
-    marked: Cells  # Those of them that describe the control channels of flagged hosts.
+_NOTHING = Cells.empty(len(COLUMNS))
 
 
 @dataclass(frozen=True)
 class Shared:
-    """What a site knows from its consortium."""
+    """What a site knows from its consortium: the cells of all sites, its own among them."""
 
-    model: Model | None = None
-    releases: Mapping[str, Release] = field(default_factory=dict)  # Of the other sites.
+    ordinary: Cells = _NOTHING
+    suspect: Cells = _NOTHING
+    n_epochs: int = 1  # A channel is a row in each of them.
 
     @classmethod
-    def of(
-        cls, site: str, roster: Iterable[str], model: Model | None, window: Callable[..., Cells]
-    ) -> "Shared":
+    def of(cls, window: Callable[..., Cells], n_epochs: int = 1) -> "Shared":
         """`window` is the site's `window_cells`."""
-        # On a node a digest may arrive between two reads. Marked cells without the others would
+        # On a node cells may arrive between two reads. The suspects' without the others would
         # overstate the evidence, so they are read first.
-        marked = {name: window(site=name, marked=True) for name in roster if name != site}
-        return cls(model, {name: Release(window(site=name), marked[name]) for name in marked})
-
-    def sites_like(self, planes: Planes, channel: int, *, marked: bool = False) -> int:
-        """How many other sites released a channel like this one."""
-        cells = (r.marked if marked else r.cells for r in self.releases.values())
-        return sum(planes.likeness.rows_like(channel, c) >= 1 for c in cells)
+        suspect, every = window(marked=True), window()
+        return cls(every.take(~np.isin(every.mean[:, 2], suspect.mean[:, 2])), suspect, n_epochs)
 
 
 class Match(NamedTuple):
-    share: float  # Of the known channels like this one, the share that flagged hosts have.
+    share: float  # Of the known hosts that have this channel's like, the share that are suspects.
     channel: int
     hosts: np.ndarray  # The flagged hosts of this site that have one.
 
@@ -57,11 +48,9 @@ class Match(NamedTuple):
         return FLAG_SCORE * self.share / _FLAG_SHARE
 
 
-def find_matches(
-    planes: Planes, flagged: np.ndarray, controls: np.ndarray, shared: Shared
-) -> dict[int, Match]:
-    """The best match of each host that is not `flagged`. `controls` is a flag for each channel."""
-    candidates = planes.lasting & ~flagged[planes.host_of]
+def find_matches(planes: Planes, controls: np.ndarray, shared: Shared) -> dict[int, Match]:
+    """The best match of each host that has none of the `controls`, a flag for each channel."""
+    candidates = planes.lasting & ~planes.mask(planes.host_of[controls])[planes.host_of]
     found = [
         *_by_behaviour(planes, candidates, controls, shared),
         *_by_server(planes, candidates, controls),
@@ -74,29 +63,24 @@ def find_matches(
 def _by_behaviour(
     planes: Planes, candidates: np.ndarray, controls: np.ndarray, shared: Shared
 ) -> Iterator[Match]:
-    releases, rows = shared.releases.values(), planes.channels.rows
-    marked = Cells.concatenate([Cells.from_rows(rows[controls]), *(r.marked for r in releases)])
-    released = Cells.concatenate([Cells.empty(rows.shape[1]), *(r.cells for r in releases)])
-    support = planes.likeness.support(marked)
-    for channel in np.flatnonzero(candidates & (support >= _MIN_MARKED_ROWS)).tolist():
-        twins = planes.likeness.twins(channel)
+    likeness, peaceful = planes.likeness, ~planes.mask(list(planes.attacks))
+    here = likeness.support(Cells.from_rows(planes.channels.rows[controls]))
+    # The consortium's cells hold this site's rows too, once they are released.
+    support = np.maximum(here, likeness.support(shared.suspect))
+    for channel in np.flatnonzero(candidates & (support >= _MIN_SUSPECTS)).tolist():
+        twins = likeness.twins(channel)
         bots = twins[controls[twins]]
         if _is_look_alike(planes, channel, bots, controls):
             continue
-        here = len(twins) - len(bots)
-        possible = planes.likeness.rows_like(channel, released, surely=False)
-        elsewhere = max(possible - (support[channel] - len(bots)), 0)
-        # Honest software that is rare is lost in other sites' wide cells. So it is taken to be as
-        # common as it is here, at each site that has the bots.
-        n_sites = shared.sites_like(planes, channel, marked=True) + bool(len(bots))
-        others = max(here + elsewhere, here * n_sites)
-        share = float(support[channel] / (support[channel] + others))
-        yield Match(share, channel, np.unique(planes.host_of[bots]))
+        n_here = np.count_nonzero(peaceful[planes.hosts_of(twins)])
+        known = likeness.rows_like(channel, shared.ordinary)
+        share = support[channel] / (support[channel] + max(n_here, known))
+        yield Match(float(share), channel, planes.hosts_of(bots))
 
 
 def _is_look_alike(planes: Planes, channel: int, bots: np.ndarray, controls: np.ndarray) -> bool:
     """Whether the botnet is at this site too, and this channel leads somewhere else."""
-    if len(bots) < _MIN_MARKED_CALLERS:
+    if len(bots) < _MIN_CALLERS:
         return False
     ports, servers = set(planes.ports[bots]), set(planes.by_server.labels[bots])
     if len(ports) == 1 and planes.ports[channel] not in ports:
@@ -111,6 +95,6 @@ def _by_server(planes: Planes, candidates: np.ndarray, controls: np.ndarray) -> 
     for server in np.unique(planes.by_server.labels[controls]):
         callers = planes.by_server.members(server)
         hosts = planes.host_of[callers[controls[callers]]]
-        if len(hosts) >= _MIN_MARKED_CALLERS:
+        if len(hosts) >= _MIN_CALLERS:
             for channel in callers[candidates[callers]].tolist():
                 yield Match(len(hosts) / len(callers), channel, hosts)

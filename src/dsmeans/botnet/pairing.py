@@ -2,13 +2,10 @@
 
 import polars as pl
 
-from dsmeans.botnet.flows import ICMP
+from dsmeans.botnet.services import ICMP, rank
 
 # The two directions start within a round trip, but exporters cut long flows at their own times.
 _PAIRING_SECONDS = 60.0
-_FIRST_USER_PORT = 1024
-# Systems draw a client's port from above this.
-_FIRST_EPHEMERAL_PORT = 32_768
 _CONVERSATION = ("host", "peer", "protocol", "pair_ports")
 
 
@@ -58,11 +55,6 @@ def _join(sent: pl.DataFrame, received: pl.DataFrame) -> pl.DataFrame:
 
 def _host_is_client() -> pl.Expr:
     """By the kinds of port, which are surer than exporters' clocks; then by who spoke first."""
-
-    def rank(port: str) -> pl.Expr:
-        limits = (_FIRST_USER_PORT, _FIRST_EPHEMERAL_PORT)
-        return pl.sum_horizontal(pl.col(port) >= limit for limit in limits)
-
     lead = pl.col("reply_start") - pl.col("start")
     return (
         pl.when(pl.col("protocol") == ICMP)

@@ -10,7 +10,8 @@ from dsmeans.botnet.activity import Attack, join_searches, watch
 from dsmeans.botnet.channels import Channels, describe
 from dsmeans.botnet.clusters import ChannelClusters, Groups
 from dsmeans.botnet.likeness import Likeness
-from dsmeans.botnet.traffic import by_hosts
+from dsmeans.botnet.outages import Outages
+from dsmeans.botnet.traffic import by_hosts, gather
 
 
 class Planes:
@@ -19,9 +20,11 @@ class Planes:
     def __init__(self, selected: Iterable[pl.DataFrame]) -> None:
         """Takes what `Scope.select` gave."""
         hosts, activities, channels = [], [], []
-        for flows in by_hosts(selected):
+        frames = gather(selected)
+        outages = Outages(frames)
+        for flows in map(outages.mark, by_hosts(frames)):
             hosts.append(flows["host"].unique())
-            activities.append(watch(flows))
+            activities.append(watch(flows, outages))
             channels.append(describe(flows, activities[-1].victims))
         self.hosts = pl.concat(hosts).sort()
         self.channels = Channels.concatenate(channels)
@@ -54,6 +57,9 @@ class Planes:
         table = self.channels.table.with_columns(first)
         labels = table.select(pl.col("channel").min().over("peer", "protocol", "port"))
         return Groups(labels.to_series().to_numpy())
+
+    def hosts_of(self, channels: np.ndarray) -> np.ndarray:
+        return np.unique(self.host_of[channels])
 
     def mask(self, hosts: np.ndarray | list[int]) -> np.ndarray:
         """A set of hosts, as a flag for each."""

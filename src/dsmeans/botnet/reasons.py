@@ -1,6 +1,7 @@
 """Evidence as sentences that an analyst can check against the log."""
 
 import time
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -8,12 +9,15 @@ from dsmeans.botnet.activity import FLOOD, PEER_SEARCH, SPAM, Attack
 from dsmeans.botnet.addresses import address_text
 from dsmeans.botnet.beacons import Step
 from dsmeans.botnet.correlation import Overlap
-from dsmeans.botnet.flows import ICMP, PROTOCOL_NAMES
 from dsmeans.botnet.matching import Match
 from dsmeans.botnet.planes import Planes
+from dsmeans.botnet.ranking import Listing
+from dsmeans.botnet.services import ICMP, protocol_name
 from dsmeans.words import counted, first_few
 
 _HOSTS_NAMED = 5
+# A timer without any has this much, from the delays of the network.
+_LEAST_JITTER = 0.03
 
 
 def did(attack: Attack) -> str:
@@ -42,11 +46,31 @@ def server(planes: Planes, channel: int) -> str:
 def talks(planes: Planes, channel: int) -> str:
     row = planes.channels.table.row(channel, named=True)
     how = ""
-    if row["regular"]:
+    if row["period"]:
         how = f", one every {duration(row['period'])}"
     elif row["lasting"]:
         how = f", open for {duration(row['seconds'])} in all"
     return f"Talks to {server(planes, channel)}: {counted(row['flows'], 'flow')}{how}."
+
+
+def stands_out(planes: Planes, listing: Listing, *, is_control: bool) -> Iterator[str]:
+    row = planes.channels.table.row(listing.channel, named=True)
+    flows = counted(row["flows"], "flow")
+    if row["period"]:
+        jitter = f", give or take {row['jitter']:.0%}" if row["jitter"] >= _LEAST_JITTER else ""
+        yield f"Calls every {duration(row['period'])}{jitter}, in {flows}."
+    if row["long_open"]:
+        yield f"Was open for {duration(row['seconds'])} in all, in {flows}."
+    if 2 * row["failed"] > row["flows"]:
+        which = "any" if row["failed"] == row["flows"] else f"{row['failed']:,}"
+        yield f"Nobody answered {which} of them."
+    if attacks := planes.attacks.get(planes.host_of[listing.channel]):
+        yield f"Its host attacks: {', '.join(dict.fromkeys(a.kind for a in attacks))}."
+    if is_control:
+        yield "Its host is flagged, and this is the likeliest way that it takes orders."
+    here = counted(listing.here, "other host") if listing.here else "no other host"
+    there = f", and at about {listing.elsewhere:,} elsewhere" if listing.elsewhere else ""
+    yield f"Its like is seen at {here} here{there}."
 
 
 def overlaps(planes: Planes, host: int, overlap: Overlap) -> str:
@@ -61,13 +85,11 @@ def overlaps(planes: Planes, host: int, overlap: Overlap) -> str:
     return f"{overlap.n_talkers:,} of the {len(planes.hosts):,} hosts here talk like that."
 
 
-def matches(planes: Planes, match: Match, n_sites: int) -> str:
-    whose = [f"here ({_listed(planes, match.hosts)})"] if len(match.hosts) else []
-    if n_sites or not whose:
-        whose.append(f"at {counted(n_sites, 'other site')}" if n_sites else "at other sites")
+def matches(planes: Planes, match: Match) -> str:
+    where = f"here ({_listed(planes, match.hosts)})" if len(match.hosts) else "in the consortium"
     return (
-        f"That is how flagged hosts talk {' and '.join(whose)}:"
-        f" they have {match.share:.0%} of the known channels like it."
+        f"That is how suspects talk {where}:"
+        f" they are {match.share:.0%} of the known hosts that talk alike."
     )
 
 
@@ -75,8 +97,8 @@ def in_step(planes: Planes, host: int, step: Step) -> str:
     return f"Calls in step with {_listed(planes, step.hosts[step.hosts != host])}."
 
 
-def elsewhere(n_sites: int) -> str:
-    return f"Hosts at {counted(n_sites, 'other site')} talk alike."
+def elsewhere(n_suspects: int) -> str:
+    return f"Its like is seen at about {counted(n_suspects, 'suspect')} of other sites."
 
 
 def names(planes: Planes, hosts: np.ndarray) -> tuple[str, ...]:
@@ -90,7 +112,7 @@ def duration(seconds: float) -> str:
 
 
 def _service(protocol: int, port: int) -> str:
-    name = PROTOCOL_NAMES.get(protocol, "ip")
+    name = protocol_name(protocol)
     return name if protocol == ICMP or not port else f"{name}/{port}"
 
 

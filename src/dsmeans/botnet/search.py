@@ -15,7 +15,7 @@ from dsmeans.botnet.flows import FlowReader, LogOptions, describe_skipped
 from dsmeans.botnet.matching import Shared
 from dsmeans.botnet.planes import Planes
 from dsmeans.botnet.traffic import Coverage, Scope
-from dsmeans.botnet.verdict import Verdict
+from dsmeans.botnet.verdict import KEPT_BACK, Verdict
 from dsmeans.clustering.cells import Cells
 from dsmeans.errors import ClusterCapWarning, InputError
 from dsmeans.protocol.site import Site
@@ -57,7 +57,9 @@ def read_capture(
     planes = Planes(selected())
     if not reader.totals.flows:
         raise InputError(f"{paths[0]}: there are no flows")
-    notes = [f"Skipped {describe_skipped(reader.tally)}"] if reader.tally.skipped else []
+    notes = reader.notes
+    if reader.tally.skipped:
+        notes.append(f"Skipped {describe_skipped(reader.tally)}")
     if doubt := coverage.doubt():
         if not coverage.n_local:
             raise InputError(f"{paths[0]}: {doubt}")
@@ -73,13 +75,14 @@ def search(capture: Capture) -> Findings:
 def search_together(captures: Sequence[Capture], *, tap: Tap | None = None) -> Findings:
     """The suspects of sites that gossip with each other. `tap` sees every message between them."""
     sites = _gossip([_chunk(capture.planes) for capture in captures], tap)
-    known = [Shared.of(s.name, s.roster, s.model, s.window_cells) for s in sites]
+    known = [Shared.of(site.window_cells) for site in sites]
     each = [
         Verdict(capture.planes, shared).findings(capture.name, capture.totals)
         for capture, shared in zip_longest(captures, known)
     ]
     return Findings(
         hosts=tuple(sorted((h for found in each for h in found.hosts), key=lambda h: -h.score)),
+        channels=tuple(sorted((c for f in each for c in f.channels), key=lambda c: -c.score)),
         beacons=tuple(beacon for found in each for beacon in found.beacons),
         sites=tuple(summary for found in each for summary in found.sites),
         model=sites[0].model if sites else None,
@@ -97,5 +100,7 @@ def _gossip(chunks: list[Chunk], tap: Tap | None) -> Sequence[Site]:
 
 def _chunk(planes: Planes) -> Chunk:
     """All that a site hands to the protocol. Hosts are there to be counted, and are never sent."""
-    marks = Verdict(planes).marks()
-    return Chunk(planes.channels.rows, entities=planes.host_of.astype(str), marks=marks)
+    strata = Verdict(planes).strata()
+    sent = strata != KEPT_BACK
+    hosts = planes.host_of[sent].astype(str)
+    return Chunk(planes.channels.rows[sent], entities=hosts, marks=strata[sent] > 0)

@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from dsmeans.botnet.addresses import Networks, network_text
-from dsmeans.botnet.flows import FLOWS, TCP
+from dsmeans.botnet.flows import FLOWS
 from dsmeans.botnet.pairing import pair_replies
+from dsmeans.botnet.services import TCP
 
 PRIVATE_NETWORKS = ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10", "fc00::/7")
 SMTP = 25
@@ -30,6 +31,15 @@ _HINT_FLOWS = 500
 
 _HAS_PAYLOAD = pl.col("bytes") > _BARE_PACKET_BYTES * pl.col("packets")
 _IS_TCP = pl.col("protocol") == TCP
+# Whether a flow found anyone. Null for UDP whose reply would be a record of its own. TCP sends
+# payload only after a handshake, even if the sensor missed the other direction.
+ANSWERED = (
+    pl.when(_IS_TCP)
+    .then(
+        _HAS_PAYLOAD | (pl.col("replied").fill_null(False) & (pl.col("packets") > _ATTEMPT_PACKETS))
+    )
+    .otherwise("replied")
+)
 
 
 @dataclass(frozen=True)
@@ -119,12 +129,16 @@ def _to_host(flows: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def by_hosts(selected: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-    """From what `Scope.select` gave, the flows that hosts opened. No host is in two frames.
+def gather(selected: Iterable[pl.DataFrame]) -> list[pl.DataFrame]:
+    """What `Scope.select` gave, as one frame or more."""
+    return [frame for frame in selected if len(frame)] or [Scope().select(FLOWS.to_frame())]
+
+
+def by_hosts(frames: Sequence[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """From what `gather` gave, the flows that hosts opened. No host is in two frames.
 
     `answered` tells whether a flow found anyone, and `takes_mail` whether its host serves mail.
     """
-    frames = [frame for frame in selected if len(frame)] or [Scope().select(FLOWS.to_frame())]
     n_shares = min(sum(map(len, frames)) // _SHARE_FLOWS + 1, _MAX_SHARES)
     shares = [(frame["host"].hash() % n_shares).cast(pl.UInt8) for frame in frames]
     for share in range(n_shares):
@@ -136,10 +150,8 @@ def _opened(flows: pl.DataFrame) -> pl.DataFrame:
     servers = flows.filter("inbound", _IS_TCP, _HAS_PAYLOAD, host_port=SMTP)["host"].unique()
     # Where a log cannot show replies, only a TCP flow without payload is known to have had none.
     replied = pl.col("replied").fill_null(~_IS_TCP | _HAS_PAYLOAD)
-    # TCP sends payload only after a handshake, even if the sensor missed the other direction.
-    connected = _HAS_PAYLOAD | (replied & (pl.col("packets") > _ATTEMPT_PACKETS))
     return pair_replies(flows).with_columns(
         replied=replied,
-        answered=pl.when(_IS_TCP).then(connected).otherwise(replied),
+        answered=ANSWERED.fill_null(True),
         takes_mail=pl.col("host").is_in(servers.implode()),
     )

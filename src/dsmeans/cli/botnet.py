@@ -1,5 +1,6 @@
 """`dsmeans botnet`: find the bots in flow logs."""
 
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -16,10 +17,12 @@ from dsmeans.tables.options import ReadOptions
 from dsmeans.words import counted, first_few
 
 if TYPE_CHECKING:
-    from dsmeans.botnet.findings import Findings, Suspect
+    from dsmeans.botnet.findings import Findings, RankedChannel, Suspect
 
 # `--json` lists them all.
 _MOST_FLAGGED, _MOST_OTHERS, _MOST_HOSTS = 100, 10, 5
+# A peer-to-peer bot has hundreds of channels, which would hide all other hosts'.
+_CHANNELS_OF_HOST = 3
 _SCOPE, _SITES = "Whose flows", "Several sites"
 
 
@@ -27,7 +30,7 @@ Logs = Annotated[
     list[Path],
     Argument(
         metavar="FILE...",
-        help="Zeek, Argus, nfdump, Suricata or CICFlowMeter logs, or a table of flows.",
+        help="Zeek, Argus, nfdump, Suricata, AWS or CICFlowMeter logs, or a table of flows.",
     ),
 ]
 LocalNet = Annotated[
@@ -53,6 +56,10 @@ NodeFolder = Annotated[
     Path | None,
     option("--node", "Run this site's node: follow the logs, serve /suspects.", _SITES, "SITE"),
 ]
+Alerts = Annotated[
+    Path | None,
+    option("--alerts", "Where the node appends alerts, if not SITE/alerts.jsonl.", _SITES, "FILE"),
+]
 Fields = Annotated[
     list[str] | None,
     option(
@@ -61,6 +68,12 @@ Fields = Annotated[
 ]
 TimeFormat = Annotated[
     str | None, option("--time-format", "Such as '%d/%m/%Y %H:%M:%S'.", options.READING, "PATTERN")
+]
+DurationUnit = Annotated[
+    str | None,
+    option(
+        "--duration-unit", "s, ms, us or ns, if the log leaves it open.", options.READING, "UNIT"
+    ),
 ]
 
 
@@ -72,12 +85,14 @@ def botnet(
     allow_file: AllowFile = None,
     as_sites: AsSites = False,
     node: NodeFolder = None,
+    alerts: Alerts = None,
     api: Api = None,
     start_over: StartOver = False,
     report: options.Report = None,
     json: options.Json = False,
     field: Fields = None,
     time_format: TimeFormat = None,
+    duration_unit: DurationUnit = None,
     *,
     reading: ReadOptions,
 ) -> None:
@@ -86,8 +101,8 @@ def botnet(
         raise InputError(
             "--node serves its result at /suspects, so it takes no --as-sites, --report or --json"
         )
-    if node is None and (api or start_over):
-        raise InputError("--api and --start-over need --node")
+    if node is None and (alerts or api or start_over):
+        raise InputError("--alerts, --api and --start-over need --node")
     announce_compilation()
     from dsmeans.botnet.flows import LogOptions
     from dsmeans.botnet.search import read_capture, search, search_together
@@ -95,16 +110,19 @@ def botnet(
     from dsmeans.tables.labels import check_outputs
 
     scope = Scope.of(split_names(local_net), split_names(allow) + _listed_in(allow_file))
-    log_options = LogOptions(reading, _fields(field or []), time_format)
+    log_options = LogOptions(reading, _fields(field or []), time_format, duration_unit)
     if node is not None:
         from dsmeans.botnet.live import node_options
         from dsmeans.node.config.folder import SiteFolder
         from dsmeans.node.service import run_node
         from dsmeans.report.dashboard import dashboard_pages
 
+        check_outputs([alerts], files)
         log_to_stderr()
         folder = SiteFolder(node)
-        chosen = node_options(folder, files, scope, log_options, start_over=start_over)
+        chosen = node_options(
+            folder, files, scope, log_options, start_over=start_over, alerts=alerts
+        )
         run_node(folder, replace(chosen, api=api, pages={**dashboard_pages(), **chosen.pages}))
         return
 
@@ -167,6 +185,7 @@ def _print_findings(findings: "Findings") -> None:
         if not host.flagged and (host.site, *host.servers, host.host) not in in_step
     ]
     _print_hosts("Some evidence, too little to flag", tuple(others), _MOST_OTHERS, several)
+    _print_channels(findings.channels, several)
     if findings.beacons:
         print("\nWorth a look: hosts that call in step but show no attack")
         rows = [
@@ -190,6 +209,20 @@ def _print_hosts(title: str, hosts: tuple["Suspect", ...], most: int, with_site:
         for reason in host.reasons:
             print(f"    {reason}")
     _print_rest(len(hosts) - most, "more host")
+
+
+def _print_channels(channels: tuple["RankedChannel", ...], with_site: bool) -> None:
+    if channels:
+        print("\nChannels worth a look")
+    shown: Counter[tuple[str, str]] = Counter()
+    for channel in channels:
+        if shown.total() < _MOST_OTHERS and shown[channel.site, channel.host] < _CHANNELS_OF_HOST:
+            shown[channel.site, channel.host] += 1
+            host = f"{channel.host}{f' at {channel.site}' * with_site}"
+            service = f"{channel.protocol}/{channel.port}"
+            print(plain(f"{host} to {channel.server} {service}  score {channel.score:.2f}"))
+            print(f"    {' '.join(channel.reasons)}")
+    _print_rest(len(channels) - shown.total(), "more channel")
 
 
 def _print_rest(count: int, noun: str) -> None:

@@ -32,6 +32,10 @@ def status(site: Site, json: options.Json = False) -> None:
     print(f"\n{_rows_line(found)}")
     for gap in found["gaps"][-_GAPS_SHOWN:]:
         print(plain(f"Gap in {gap['source']} at {clock(gap['time'])}: {gap['reason']}"))
+    if alerts := found.get("alerts"):
+        print(f"It has raised {counted(alerts['raised'], 'alert')}. Open now: {alerts['open']:,}.")
+        for alert in alerts["latest"]:
+            print(plain(f"Alert at {clock(alert['time'])}: {alert['message']}"))
     for problem in found["problems"]:
         print(plain(f"Problem: {problem}"))
 

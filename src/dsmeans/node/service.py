@@ -10,9 +10,11 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
+import msgspec
 from aiohttp import web
 
 from dsmeans.errors import InputError
+from dsmeans.node.alerting import Alerting, raise_alerts
 from dsmeans.node.api.guard import api_token
 from dsmeans.node.api.routes import Api
 from dsmeans.node.config.address import Address
@@ -34,6 +36,7 @@ from dsmeans.node.sources.pump import Pump
 from dsmeans.node.sources.source import Source
 from dsmeans.node.sources.stdin import Pipe
 from dsmeans.node.status import current_status, log_agreement
+from dsmeans.node.storage.alerts import AlertLog
 from dsmeans.node.storage.lock import announce_api, lock_folder
 from dsmeans.node.storage.store import StorageError, Store
 from dsmeans.node.view import Page, Status
@@ -65,6 +68,7 @@ class NodeOptions:
     pages: Mapping[str, Page] = field(default_factory=dict)
     # Makes the parser of one source. By default lines are rows with the consortium's columns.
     parser: Callable[[], LineParser] | None = None
+    alerting: Alerting | None = None
 
 
 def run_node(folder: SiteFolder, options: NodeOptions) -> None:
@@ -111,18 +115,21 @@ class Node:
         )
         self._sources = self._make_sources()
         self._problems = Problems()
+        self._alerts: AlertLog | None = None
 
     def status(self) -> Status:
-        return current_status(self._charter, self._setup.floor, self._contacts, self._problems)
+        status = current_status(self._charter, self._setup.floor, self._contacts, self._problems)
+        return msgspec.structs.replace(status, alerts=self._alerts and self._alerts.status)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator["Node"]:
         try:
             async with AsyncExitStack() as stack:
                 self._open_site(stack)
+                self._open_alerts(stack)
                 tasks = await stack.enter_async_context(asyncio.TaskGroup())
                 await self._start_gossip(stack, tasks)
-                await self._start_api(stack)
+                await self._start_api(stack, tasks)
                 self._start_sources(stack, tasks)
                 yield self
         except ExceptionGroup as group:
@@ -155,6 +162,13 @@ class Node:
         )
         self._runner = stack.enter_context(closing(Runner(durable, self._problems)))
         self._contacts = Contacts(self._charter, self._roster, self._runner, self._problems)
+
+    def _open_alerts(self, stack: AsyncExitStack) -> None:
+        if alerting := self._options.alerting:
+            window = self._charter.window * self._charter.epoch_seconds
+            paths = self._folder.alerts, alerting.outlet
+            alerts = AlertLog(*paths, lambda: self._runner.state.history, window)
+            self._alerts = stack.enter_context(closing(alerts))
 
     def _find_moved_files(self, store: Store) -> None:
         """A file under a new path keeps its place, or its rows would be released again."""
@@ -207,9 +221,12 @@ class Node:
         """A site that is struck from the roster still knows its own digests."""
         return {self._roster.site: self._roster.certificates[self._roster.site]}
 
-    async def _start_api(self, stack: AsyncExitStack) -> None:
+    async def _start_api(self, stack: AsyncExitStack, tasks: asyncio.TaskGroup) -> None:
         token = api_token(self._folder, self._api_address)
-        api = Api(self._format, self._runner, self._problems, self.status)
+        api = Api(self._format, self._runner, self._problems, self.status, self._alerts)
+        if self._alerts and (alerting := self._options.alerting):
+            work = raise_alerts(alerting, self._alerts, api.view, self._problems)
+            stack.callback(tasks.create_task(work).cancel)
         server = web.AppRunner(
             api.application(token, self._options.pages),
             access_log=None,

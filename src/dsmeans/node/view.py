@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any, Literal
 
 import msgspec
 
@@ -47,6 +48,36 @@ class SiteStatus(msgspec.Struct, frozen=True):
     lost: bool = False  # It cannot be reached, or has stopped calling.
 
 
+class Notice(msgspec.Struct, frozen=True, kw_only=True):
+    """Something that holds now, by a layer above the node. What is new in it makes an alert."""
+
+    kind: str
+    subject: str  # What it is about.
+    facts: frozenset[str]  # A fact that has not been told of the subject is news.
+    message: str
+    details: dict[str, Any]
+    ecs: dict[str, Any]  # More fields of the Elastic Common Schema.
+
+
+class Alert(msgspec.Struct, frozen=True, kw_only=True):
+    number: int  # Among the events.
+    epoch: int
+    kind: str
+    id: str
+    time: float
+    change: Literal["new", "changed"]
+    subject: str
+    subject_id: str  # The same in a new subject's alert and in those of its changes.
+    message: str
+    details: dict[str, Any]
+
+
+class AlertStatus(msgspec.Struct, frozen=True):
+    raised: int
+    open: int  # The subjects of which something holds now.
+    latest: tuple[Alert, ...]  # Oldest first.
+
+
 class Status(msgspec.Struct, frozen=True, kw_only=True):
     version: int = STATUS_VERSION
     site: str
@@ -68,6 +99,7 @@ class Status(msgspec.Struct, frozen=True, kw_only=True):
     rows: RowCounts
     gaps: tuple[Gap, ...]
     problems: list[str]
+    alerts: AlertStatus | None = None  # None on a node that raises none.
 
 
 class Snapshot(msgspec.Struct, frozen=True):

@@ -42,11 +42,17 @@ class GeneratedSite:
 
 
 def generate_sites(
-    n_sites: int = 3, hosts_per_site: int = 100, hours: float = 4, seed: int = 0
+    n_sites: int = 3,
+    hosts_per_site: int = 100,
+    hours: float = 4,
+    seed: int = 0,
+    *,
+    thin: bool = False,
 ) -> Iterator[GeneratedSite]:
     """Sites with 0 to 12 bots of each botnet, and at the first 12 of each.
 
-    The last of several sites has one bot only, a quiet one.
+    The last of several sites has one bot only, a quiet one. If the botnets are `thin`, each site
+    has one or two bots in all.
     """
     if not (
         1 <= n_sites <= _MAX_SITES and _MIN_HOSTS <= hosts_per_site <= _MAX_HOSTS and hours > 0
@@ -63,8 +69,10 @@ def generate_sites(
         hosts = (10 << 24) + ((site + 1) << 16) + 1 + np.arange(hosts_per_site)
         internet.fill(log, hosts)
         sizes = log.rng.integers(0 if site else _MOST_BOTS, _MOST_BOTS + 1, len(botnets))
-        lone = 0 < site == n_sites - 1
-        if lone:
+        lone = 0 < site == n_sites - 1 and not thin
+        if thin:
+            sizes = log.rng.multinomial(log.rng.integers(1, 3), [1 / len(botnets)] * len(botnets))
+        elif lone:
             sizes = (np.arange(len(botnets)) == log.rng.integers(len(botnets))).astype(int)
         infected = np.split(log.rng.permutation(hosts[_SERVERS:]), np.cumsum(sizes))
         bots, quiet = {}, set()

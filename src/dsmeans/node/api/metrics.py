@@ -41,6 +41,11 @@ class _StatusCollector(Collector):
             yield GaugeMetricFamily(f"dsmeans_{name}", text, level)
         if (age := status.model_age_seconds) is not None:
             yield GaugeMetricFamily("dsmeans_model_age_seconds", "Age of its newest rows.", age)
+        if alerts := status.alerts:
+            yield CounterMetricFamily("dsmeans_alerts", "Alerts raised.", alerts.raised)
+            yield GaugeMetricFamily(
+                "dsmeans_alerts_open", "Subjects still alerted on.", alerts.open
+            )
         sizes = {str(cluster.id): cluster.size for cluster in status.clusters}
         yield _by("cluster", "rows", "Rows of a cluster.", sizes)
         yield _by("site", "rows", "A site's rows in the model.", {s.name: s.rows for s in sites})

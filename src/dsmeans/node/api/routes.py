@@ -4,6 +4,7 @@ import asyncio
 import zlib
 from collections.abc import Callable, Mapping
 from functools import partial
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -21,6 +22,7 @@ from dsmeans.node.site.runner import STORAGE, Runner
 from dsmeans.node.site.state import Delivery
 from dsmeans.node.sources.lines import RowFormat
 from dsmeans.node.sources.source import Step
+from dsmeans.node.storage.alerts import AlertLog
 from dsmeans.node.storage.store import StorageError
 from dsmeans.node.view import Page, Status, View
 from dsmeans.tables.decoder import Decoder
@@ -35,7 +37,9 @@ class Api:
         runner: Runner,
         problems: Problems,
         status: Callable[[], Status],
+        alerts: AlertLog | None = None,
     ) -> None:
+        self._alerts = alerts
         self._format, self._runner = row_format, runner
         self._problems, self._status = problems, status
         self._bodies = Bodies()
@@ -97,13 +101,18 @@ class Api:
             after = int(request.query.get("after", 0))
         except ValueError:
             raise InputError("`after` must be the number of an event") from None
-        events = [
+        if self._alerts:
+            events = await asyncio.to_thread(self._alerts.among, self._cluster_events, after)
+        else:
+            events = [event for event in self._cluster_events() if event["number"] > after]
+        return _json({"events": events})
+
+    def _cluster_events(self) -> list[dict[str, Any]]:
+        return [
             {"number": number, "epoch": snapshot.epoch, **msgspec.to_builtins(event)}
             for snapshot in self._runner.state.history
             for number, event in enumerate(snapshot.events, snapshot.events_before + 1)
-            if number > after
         ]
-        return _json({"events": events})
 
     async def _get_status(self, request: web.Request) -> web.Response:
         return _json(self._status())
@@ -118,16 +127,18 @@ class Api:
         body = await asyncio.to_thread(render_metrics, self._status())
         return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE_LATEST})
 
-    async def _page(self, page: Page, request: web.Request) -> web.Response:
+    def view(self) -> View:
         state, durable, ask = self._runner.state, self._runner.durable, self._runner.ask_from_thread
-        view = View(
+        return View(
             self._status(),
             state.model,
             state.history,
             window_cells=lambda **choice: ask(lambda: durable.site.window_cells(**choice)),
             waiting_cells=lambda: ask(lambda: durable.site.waiting_cells()),
         )
-        content = await asyncio.to_thread(page.render, view)
+
+    async def _page(self, page: Page, request: web.Request) -> web.Response:
+        content = await asyncio.to_thread(page.render, self.view())
         body = content.encode() if isinstance(content, str) else content
         return web.Response(body=body, headers={"Content-Type": page.content_type})
 

@@ -81,6 +81,10 @@ class SiteFolder:
         return self.path / "state.sqlite"
 
     @property
+    def alerts(self) -> Path:
+        return self.path / "alerts.sqlite"
+
+    @property
     def token(self) -> Path:
         return self.path / "api.token"
 
