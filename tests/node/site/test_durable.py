@@ -118,7 +118,7 @@ def test_old_epochs_are_pruned_and_events_keep_their_numbers(sites):
         sites.add("a", place**2)
         sites.run(epochs=1)
     history = sites["a"].state.history
-    assert len(list(sites.stores["a"].releases())) == len(history) == 5
+    assert (len(list(sites.stores["a"].releases())), len(history)) == (12, 5)
     assert history[0].events_before > 0
     assert history[1].events_before == history[0].events_before + len(history[0].events)
     sites.restart("a")

@@ -55,7 +55,7 @@ COMMENTS = {
     "api": "The local API and the dashboard. Anywhere but on loopback it asks for a token.",
     "proxy": "The HTTP proxy through which to dial peers.",
     "min_rows": "This site's own floor, if it is higher than the consortium's.",
-    "keep_epochs": "How many epochs the audit log and the history keep.",
+    "keep_epochs": "How many epochs the history of sizes and events keeps.",
     "follow": "Files of rows to follow.",
 }
 

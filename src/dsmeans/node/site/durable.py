@@ -15,7 +15,7 @@ from dsmeans.node.sources.source import AT_END
 from dsmeans.node.storage.audit import encode_release
 from dsmeans.node.storage.history import History, extended
 from dsmeans.node.storage.logbook import Logbook, read_logbook
-from dsmeans.node.storage.store import Receipt, Store
+from dsmeans.node.storage.store import Receipt, Store, damaged
 from dsmeans.node.view import Gap, RowCounts, Snapshot
 from dsmeans.protocol.events import ModelChanged, Released, StateLost
 from dsmeans.protocol.registry import PROTOCOLS
@@ -27,6 +27,8 @@ log = logging.getLogger("dsmeans")
 
 # Epochs never go back, so after the clock was set back a site releases nothing until it catches up.
 MAX_SETBACK_SECONDS = 300.0
+# How the keys begin of the records that peers hold too, and send again if they are missing.
+SHARED_RECORDS = ("digest/", "model")
 
 
 class DurableSite:
@@ -183,10 +185,13 @@ class DurableSite:
 
     def _settle(self, now: float, *, sending: bool = False) -> None:
         """Record the site's events."""
+        for name in self._store.drop_damaged():
+            reason = f"{name} was damaged and is dropped; a digest or model is fetched again"
+            self._note_gap("state", reason, now)
         for event in self.site.take_events():
             match event:
                 case Released() if len(event.cells):
-                    self._store.put_release(encode_release(event, self._charter), self._keep_epochs)
+                    self._store.put_release(encode_release(event, self._charter))
                     self._book.stamp_is_stale = True
                 case ModelChanged():
                     self._remember(event, now)
@@ -248,9 +253,9 @@ class DurableSite:
         self._history = tuple(msgspec.json.decode(s, type=Snapshot) for s in self._store.history())
         self._job = None
         try:
-            self.site = self._build(self._book.charter, self._store.records(), now)
+            self.site = self._build(self._book.charter, self._store.records(SHARED_RECORDS), now)
         except BadMessage as error:
-            raise InputError(f"{self._store.path} is damaged: {error}") from None
+            raise damaged(self._store.path, error) from None
 
     def _build(self, charter: Charter, records: dict[str, bytes], now: float) -> Site:
         setup = replace(self._setup, terms=charter.terms(), incarnation=_milliseconds(now))

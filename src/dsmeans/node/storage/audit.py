@@ -50,7 +50,7 @@ def encode_release(released: Released, charter: Charter) -> bytes:
 
 
 def read_releases(folder: SiteFolder) -> Iterator[Release]:
-    """The releases of the last `keep_epochs`, oldest first. The node need not be running."""
+    """Every release, oldest first. The node need not be running."""
     folder.read_settings()
     if not folder.state.exists():
         raise InputError(f"no node has run on {folder.path} yet, so nothing was released")

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import msgspec
 
-from dsmeans.errors import InputError
 from dsmeans.node.config.consortium import Charter
+from dsmeans.node.storage.store import damaged
 from dsmeans.node.view import Gap
 
 MAX_GAPS = 100  # The latest are kept.
@@ -35,4 +35,4 @@ def read_logbook(data: bytes, path: Path) -> Logbook:
     try:
         return msgspec.json.decode(data, type=Logbook)
     except msgspec.DecodeError as error:
-        raise InputError(f"{path} is damaged: {error}") from None
+        raise damaged(path, error) from None
