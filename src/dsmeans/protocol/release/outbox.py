@@ -173,7 +173,9 @@ class Outbox:
         leaving = parts != WAIT
         left = self._bounded(ready.take(~leaving), scale)
         self._closed[mark] = left + closed.take(closed.arrival > epoch)
-        cells = round_cells(ready.cells.merge(parts))
+        cells = ready.cells.merge(parts)
+        octaves = np.rint(np.log2(np.where(cells.variance > 0, cells.variance, 1)))
+        cells = round_cells(Cells(cells.count, cells.mean, (cells.variance > 0) * 2**octaves))
         # Any other order could tell when rows arrived, or where withheld ones lie.
         return cells.take(np.lexsort(cells.mean.T[::-1]))
 

@@ -15,13 +15,18 @@ from dsmeans.protocol.wire.format import (
     inflate,
 )
 from dsmeans.protocol.wire.integers import pack_integers, unpack_integers
-from dsmeans.protocol.wire.rounding import MAX_EXPONENT, MIN_EXPONENT, mean_step
+from dsmeans.protocol.wire.rounding import (
+    GRADES_PER_OCTAVE,
+    MAX_GRADE,
+    MIN_GRADE,
+    grade_of,
+    mean_step,
+    variance_of,
+)
 
 # Past this, float64 no longer holds every whole number.
 _MAX_WHOLE = 2**53
-_MAX_MEAN = 2.0 ** (MAX_EXPONENT // 2)
-
-
+_MAX_MEAN = 2.0 ** (MAX_GRADE // GRADES_PER_OCTAVE // 2)
 # A float takes this many bytes in MessagePack, and no integer or list header takes more.
 _NUMBER_BYTES = 9
 
@@ -31,11 +36,13 @@ class _Rounded(msgspec.Struct, array_like=True, omit_defaults=True):
 
     n_columns: Annotated[int, msgspec.Meta(ge=1, le=MAX_MESSAGE_BYTES)]
     n_cells: Count
-    # The counts. Then, wherever rows vary, each variance's exponent of two as its change from the
-    # last, and each mean in steps.
+    # The counts. Then, wherever rows vary, each variance's grade as its change from the last, and
+    # each mean in steps.
     integers: bytes
     # Deflated: the value that all rows share, or None where they vary. Empty if they all vary.
     shared: bytes = b""
+    # Whether the variances' grades are given. If not, they are in whole octaves.
+    is_graded: bool = False
 
 
 class _Exact(msgspec.Struct, array_like=True):
@@ -51,11 +58,11 @@ _EXACT = Format("cells", _Exact, version=1)
 
 def pack_cells(cells: Cells) -> bytes:
     """Encode cells from `round_cells`, without loss."""
-    exponent = np.frexp(cells.variance)[1] - 1
+    grade = grade_of(cells.variance)
     varies, mean = (cells.variance > 0).T, cells.mean.T
-    multiples = mean[varies] / mean_step(cells.count, exponent).T[varies]
-    integers = np.concatenate([cells.count, np.diff(exponent.T[varies], prepend=0), multiples])
-    rounded = _Rounded(cells.n_columns, len(cells), pack_integers(integers))
+    multiples = mean[varies] / mean_step(cells.count, grade).T[varies]
+    integers = np.concatenate([cells.count, np.diff(grade.T[varies], prepend=0), multiples])
+    rounded = _Rounded(cells.n_columns, len(cells), pack_integers(integers), is_graded=True)
     if not varies.all():
         shared = np.full(mean.shape, None)
         shared[~varies] = np.array(list(map(_shortest, mean[~varies].tolist())), dtype=object)
@@ -72,14 +79,14 @@ def unpack_cells(data: bytes, max_values: int = MAX_MESSAGE_BYTES) -> Cells:
     n_varying = np.count_nonzero(varies)
     integers = unpack_integers(rounded.integers, rounded.n_cells + 2 * int(n_varying))
     count, changes, multiples = np.split(integers, rounded.n_cells + np.array([0, n_varying]))
-    exponent = np.zeros(mean.shape, dtype=np.int64)
-    exponent[varies] = np.cumsum(changes)
-    if not (_within(count, 1, _MAX_WHOLE) and _within(exponent, MIN_EXPONENT, MAX_EXPONENT)):
+    grade = np.zeros(mean.shape, dtype=np.int64)
+    grade[varies] = np.cumsum(changes) * (1 if rounded.is_graded else GRADES_PER_OCTAVE)
+    if not (_within(count, 1, _MAX_WHOLE) and _within(grade, MIN_GRADE, MAX_GRADE)):
         raise BadMessage("a cell's count or variance is out of range")
-    mean[varies] = multiples * mean_step(count, exponent.T).T[varies]
+    mean[varies] = multiples * mean_step(count, grade.T).T[varies]
     if not _within(mean, -_MAX_MEAN, _MAX_MEAN):
         raise BadMessage("a cell's mean is not finite, or too large")
-    return Cells(count, mean.T, np.where(varies, np.ldexp(1.0, exponent), 0.0).T)
+    return Cells(count, mean.T, np.where(varies, variance_of(grade), 0.0).T)
 
 
 def _unpack_shared(rounded: _Rounded) -> tuple[np.ndarray, np.ndarray]:

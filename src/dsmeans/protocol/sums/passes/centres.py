@@ -1,0 +1,186 @@
+"""A pass on shared centres: one step of the paper's distributed K-Means, with a K that grows."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Annotated
+
+import msgspec
+import numpy as np
+
+from dsmeans.clustering.cells import Cells
+from dsmeans.clustering.frame.scale import Scale
+from dsmeans.clustering.partition import compress
+from dsmeans.protocol.release.noise import COUNT_NOISE
+from dsmeans.protocol.sums.passes.layer import Layer
+from dsmeans.protocol.sums.passes.planning import merge_light, split_heavy
+from dsmeans.protocol.sums.passes.question import (
+    MAX_STRATA,
+    Finite,
+    Kinds,
+    Outcome,
+    Rules,
+    Strata,
+    Totals,
+)
+from dsmeans.protocol.wire.cells import pack_cells, unpack_cells
+from dsmeans.protocol.wire.format import BadMessage
+from dsmeans.protocol.wire.rounding import round_cells
+
+# A pass has up to this many times the cells of the last. More would leave many of them empty.
+_GROWTH = 4
+# Cells are split only into parts of this many rows above the floor, so that few fall below it.
+_SPARE_ROWS = 2
+# Passes that only move the centres, once there are enough of them.
+_SETTLING_PASSES = 2
+# A pool ends after so many passes on centres: when it began with nothing, or with earlier cells.
+_MOST_PASSES, _MOST_RESUMED_PASSES = 10, 5
+# With more of the rows than this in cells too light or outside their frames, the data has changed.
+_MISFIT_SHARE = 0.1
+# A column whose spread is this small a share of its values holds one value.
+_CONSTANT = 2.0**-36
+
+
+class Centres(msgspec.Struct, tag=3, array_like=True, dict=True):
+    # The scale under which a centre is nearest.
+    center: list[Finite]
+    spread: list[Annotated[float, msgspec.Meta(gt=0, le=1e300)]]
+    kinds: Kinds
+    # By stratum, packed: what each centre is expected to get.
+    cells: dict[Annotated[int, msgspec.Meta(ge=0, lt=MAX_STRATA)], bytes]
+    # Passes after this one: those that are planned, and those that there may be at most.
+    n_planned: int
+    n_allowed: int
+
+    def check(self, n_columns: int, most_cells: int) -> None:
+        listed = self.kinds.whole + self.kinds.gappy
+        fits = len(self.center) == len(self.spread) == n_columns >= len(self.kinds.gappy)
+        for data in self.cells.values():
+            cells = unpack_cells(data, 2 * most_cells * n_columns)
+            fits &= len(cells) > 0 and cells.n_columns == n_columns
+        if not (fits and all(0 <= j < n_columns for j in listed)):
+            raise BadMessage("the centres of a pass do not fit the columns")
+
+    @cached_property
+    def layers(self) -> dict[int, Layer]:
+        scale = Scale(np.array(self.center), np.array(self.spread))
+        return {s: Layer(unpack_cells(data), scale, self.kinds) for s, data in self.cells.items()}
+
+    @cached_property
+    def noise(self) -> np.ndarray:
+        totals = np.full(Totals.size(len(self.center)), COUNT_NOISE)
+        return np.concatenate([totals, *(layer.noise for layer in self.layers.values())])
+
+    def sums(self, strata: Strata) -> np.ndarray:
+        layers = (
+            layer.sums(strata[s]) if strata.get(s) else np.zeros(layer.noise.size)
+            for s, layer in self.layers.items()
+        )
+        return np.concatenate([*Totals.of(strata, len(self.center)), *layers])
+
+    def follow(self, sums: np.ndarray, rules: Rules) -> "Centres | Outcome":
+        totals, sums = Totals.read(sums, rules)
+        scale = Scale(np.array(self.center), np.array(self.spread))
+        found: dict[int, Cells] = {}
+        new: dict[int, Cells] = {}
+        misfit_rows = 0.0
+        for stratum, layer in self.layers.items():
+            own, sums = np.split(sums, [layer.noise.size])
+            cells, far, misfits = layer.read(own, rules)
+            misfit_rows += misfits + max(cells.count[cells.count < rules.floor / 2].sum(), 0)
+            cells = merge_light(cells, rules.floor - 0.5, scale)
+            found[stratum], new[stratum] = cells.take(cells.count >= rules.floor - 0.5), far
+        if not any(map(len, found.values())):
+            return Outcome.empty(rules.n_columns)
+        everything = Cells.concatenate(found.values()).pooled()
+        new |= {s: c for s, c in _one_cell_each(everything, totals).items() if s not in found}
+        known = {s: Cells.concatenate([c, found.get(s, c.take([]))]) for s, c in new.items()}
+
+        n_planned = self.n_planned - 1
+        n_found, n_wanted = (
+            sum(map(len, c.values())) for c in (found, _split(known, scale, rules))
+        )
+        if n_wanted > 1.5 * n_found + 2:
+            n_planned = max(n_planned, _SETTLING_PASSES)
+        elif any(map(len, new.values())) or misfit_rows > _MISFIT_SHARE * totals.n_rows:
+            n_planned = max(n_planned, 0)
+        if n_planned < 0 or self.n_allowed <= 0:
+            return _outcome(found, totals.kinds)
+        return _ask(known, totals.kinds, rules, n_planned, self.n_allowed - 1)
+
+
+def first_centres(everything: Cells, totals: Totals, rules: Rules) -> Centres:
+    """The first pass on centres, from one cell of all rows."""
+    cells = _one_cell_each(everything, totals) or {0: everything}
+    return _ask(cells, totals.kinds, rules, _SETTLING_PASSES, _MOST_PASSES - 1)
+
+
+def resumed_centres(earlier: Sequence[Outcome], n_rows: float | None, rules: Rules) -> Centres:
+    """A pass from the cells of earlier pools, the newest last, for `n_rows` or as many as it had.
+
+    Several pools keep the centre of a small cluster that one of them missed by chance.
+    """
+    cells = Cells.concatenate(outcome.cells for outcome in earlier)
+    strata = np.concatenate([outcome.strata for outcome in earlier])
+    count = cells.count * (n_rows or earlier[-1].cells.n_rows) / cells.n_rows
+    cells, scale = Cells(count, cells.mean, cells.variance), _scale(cells, rules)
+    by_stratum = {
+        s: merge_light(
+            compress(cells.take(strata == s), rules.most_cells, scale),
+            rules.floor + _SPARE_ROWS,
+            scale,
+        )
+        for s in np.unique(strata).tolist()
+    }
+    return _ask(by_stratum, earlier[-1].kinds, rules, 0, _MOST_RESUMED_PASSES - 1)
+
+
+def _one_cell_each(everything: Cells, totals: Totals) -> dict[int, Cells]:
+    held = np.flatnonzero(totals.rows).tolist()
+    return {s: Cells([totals.rows[s]], everything.mean, everything.variance) for s in held}
+
+
+def _ask(
+    known: Mapping[int, Cells], kinds: Kinds, rules: Rules, n_planned: int, n_allowed: int
+) -> Centres:
+    known = {stratum: cells for stratum, cells in known.items() if len(cells)}
+    scale = _scale(Cells.concatenate(known.values()), rules)
+    packed = {s: pack_cells(_rounded(c)) for s, c in sorted(_split(known, scale, rules).items())}
+    return Centres(
+        scale.center.tolist(), scale.spread.tolist(), kinds, packed, n_planned, n_allowed
+    )
+
+
+def _split(known: Mapping[int, Cells], scale: Scale, rules: Rules) -> dict[int, Cells]:
+    """A small stratum may have more than its share of the cells, as it is the one of interest."""
+    roots = {stratum: np.sqrt(cells.n_rows) for stratum, cells in known.items() if len(cells)}
+    split = {}
+    for stratum, root in roots.items():
+        cells = known[stratum]
+        share = int(rules.most_cells * root / sum(roots.values()))
+        most = min(share, _GROWTH * max(len(cells), 2))
+        cells = compress(cells, 2 * rules.most_cells, scale)
+        split[stratum] = split_heavy(cells, most, rules.floor + _SPARE_ROWS, scale)
+    return split
+
+
+def _scale(cells: Cells, rules: Rules) -> Scale:
+    return Scale.of(_without_noise_in_constants(cells), per_column=rules.fit.scale)
+
+
+def _without_noise_in_constants(cells: Cells) -> Cells:
+    pooled = cells.pooled()
+    is_constant = np.sqrt(pooled.variance) <= _CONSTANT * np.abs(pooled.mean)
+    mean = np.where(is_constant, cells.mean[0], cells.mean)
+    return Cells(cells.count, mean, np.where(is_constant, 0, cells.variance))
+
+
+def _rounded(cells: Cells) -> Cells:
+    return round_cells(Cells(np.maximum(np.rint(cells.count), 1), cells.mean, cells.variance))
+
+
+def _outcome(found: Mapping[int, Cells], kinds: Kinds) -> Outcome:
+    strata = np.repeat(list(found), list(map(len, found.values())))
+    cells = _without_noise_in_constants(Cells.concatenate(found.values()))
+    return Outcome(
+        _rounded(Cells(np.floor(cells.count + 0.5), cells.mean, cells.variance)), strata, kinds
+    )

@@ -1,0 +1,129 @@
+"""The frames of one stratum in one pass.
+
+Each row goes to the nearest centre. Clipping would hide a new group that lies far from all centres,
+so such rows are also summed in *shells*: a few wide frames, which tell roughly where they are.
+"""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from dsmeans.clustering.cells import Cells
+from dsmeans.clustering.frame.scale import Scale
+from dsmeans.clustering.kmeans import nearest
+from dsmeans.protocol.release.frames import CLIP, Frames
+from dsmeans.protocol.release.noise import COUNT_NOISE
+from dsmeans.protocol.release.pieces import Pieces
+from dsmeans.protocol.sums.passes.question import Kinds, Rules
+
+# Each shell is four times as wide as the last. The first has a unit of half the columns' spread.
+_LEVELS, _GROWTH, _FIRST_UNIT = 22, 4.0, 0.5
+# Most far rows are in the first two, so there each of several centres has its own.
+_NEAR_LEVELS, _LANDMARKS = 2, 16
+# A Gaussian row is seldom more than this many units beyond the typical distance from its centre.
+_FAR_UNITS = 4.0
+
+
+class Reading(NamedTuple):
+    cells: Cells  # One for each centre, with its count as it came.
+    far: Cells  # Where to look for groups that have no centre.
+    misfit_rows: float  # The rows of cells that lay mostly outside their frames.
+
+
+class Layer:
+    def __init__(self, expected: Cells, scale: Scale, kinds: Kinds):
+        is_whole = np.isin(np.arange(expected.n_columns), kinds.whole)
+        self.frames = Frames(expected, scale.spread, is_whole)
+        self._scale, self._gappy = scale, list(kinds.gappy)
+        self._points = scale.points(expected.mean)
+        self._landmarks = np.arange(0, len(expected), -(-len(expected) // _LANDMARKS))
+
+    @cached_property
+    def noise(self) -> np.ndarray:
+        gaps = np.full(len(self.frames) * len(self._gappy), COUNT_NOISE)
+        return np.concatenate([self.frames.noise.ravel(), self._shells.noise.ravel(), gaps])
+
+    def labels(self, cells: Cells) -> np.ndarray:
+        return nearest_by_present(self._scale, cells.mean, self._points)
+
+    def sums(self, pieces: Pieces) -> np.ndarray:
+        labels = self.labels(pieces.cells)
+        gaps = np.zeros((len(self.frames), len(self._gappy)))
+        if self._gappy:
+            lacks = np.isnan(pieces.cells.mean[:, self._gappy])
+            np.add.at(gaps, labels, pieces.weights(labels)[:, None] * lacks)
+        parts = self.frames.sums(pieces, labels), self._far_sums(pieces, labels), gaps
+        return np.concatenate([part.ravel() for part in parts])
+
+    def read(self, sums: np.ndarray, rules: Rules) -> Reading:
+        frames, shells = self.frames, self._shells
+        near, far, lacking = np.split(sums, np.cumsum([frames.noise.size, shells.noise.size]))
+        near, gaps = near.reshape(frames.noise.shape), np.zeros(frames.unit.shape)
+        gaps[:, self._gappy] = lacking.reshape(len(frames), len(self._gappy))
+        cells = frames.read(near, rules.unknown_rows, gaps)
+        squares = (cells.variance + (cells.mean - frames.expected.mean) ** 2) / frames.unit**2
+        misfits = cells.count[squares.mean(axis=1) > CLIP**2 / 2].sum()
+        return Reading(cells, self._far_groups(far.reshape(shells.noise.shape), rules), misfits)
+
+    @cached_property
+    def _shells(self) -> Frames:
+        """The near levels for one landmark after another, and then the far levels."""
+        near = np.tile(np.arange(_NEAR_LEVELS), len(self._landmarks))
+        level = np.append(near, np.arange(_NEAR_LEVELS, _LEVELS))
+        around = np.zeros(len(level), np.int64)
+        around[: len(near)] = np.repeat(self._landmarks, _NEAR_LEVELS)
+        unit = _FIRST_UNIT * _GROWTH ** level[:, None] * self._scale.spread
+        expected = Cells(np.zeros(len(level)), self.frames.expected.mean[around], unit**2)
+        return Frames(expected, self._scale.spread, np.zeros(unit.shape[1], bool))
+
+    @cached_property
+    def _typical_unit(self) -> np.ndarray:
+        return np.median(self.frames.unit, axis=0)
+
+    @cached_property
+    def _reach(self) -> np.ndarray:
+        """(k,) in squared units. In few columns, a cell at a cluster's edge has a long tail."""
+        count, d = self.frames.expected.count, self.frames.expected.n_columns
+        return (np.sqrt(d) + _FAR_UNITS + 2 * np.log(count) / d) ** 2
+
+    def _far_sums(self, pieces: Pieces, labels: np.ndarray) -> np.ndarray:
+        offset = pieces.cells.mean - self.frames.expected.mean[labels]
+        offset /= np.maximum(self.frames.unit[labels], self._typical_unit)
+        is_far = np.nansum(np.clip(offset, -1e9, 1e9) ** 2, axis=1) > self._reach[labels]
+        if not is_far.any():
+            return np.zeros(self._shells.noise.shape)
+        entities = None if pieces.entities is None else pieces.entities[is_far]
+        far = Pieces(pieces.cells.take(is_far), entities)
+        landmark = nearest_by_present(self._scale, far.cells.mean, self._points[self._landmarks])
+        first = _NEAR_LEVELS * landmark
+        units = np.nanmax(np.abs(self._shells.offsets(far.cells, first)), axis=1)
+        level = np.searchsorted(CLIP * _GROWTH ** np.arange(_LEVELS - 1), units)
+        first[level >= _NEAR_LEVELS] = _NEAR_LEVELS * (len(self._landmarks) - 1)
+        return self._shells.sums(far, first + level)
+
+    def _far_groups(self, sums: np.ndarray, rules: Rules) -> Cells:
+        """A group is taken to be as tight as its sums allow. If it is not, it will be far again."""
+        shells = self._shells
+        found = sums[:, 0] > rules.floor + rules.sure_count
+        count, unit = sums[found, :1], shells.unit[found]
+        shift, square = np.hsplit(sums[found, 1:] / count, 2)
+        error, square_error = np.hsplit(
+            np.sqrt(rules.unknown_rows) * shells.noise[found, 1:] / count, 2
+        )
+        doubt = 2 * np.hypot(square_error, 2 * shift * error)
+        variance = np.maximum(square - shift**2 - doubt, (1.5 * error) ** 2) * unit**2
+        mean = shells.expected.mean[found] + shift * unit
+        return Cells(count[:, 0], mean, np.maximum(variance, self._typical_unit**2))
+
+
+def nearest_by_present(scale: Scale, rows: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    """Each row's nearest scaled centre, by the columns in which it has a value."""
+    is_gap = np.isnan(rows)
+    points = scale.points(np.where(is_gap, scale.center, rows))
+    labels = nearest(points, centres)[0].astype(np.int64)
+    if (some := is_gap.any(axis=1)).any():
+        labels[some] = (~is_gap[some] @ (centres**2).T - 2 * points[some] @ centres.T).argmin(
+            axis=1
+        )
+    return labels
