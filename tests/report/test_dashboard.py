@@ -148,6 +148,8 @@ def test_the_view_and_the_menus_stay_while_models_come_and_go(tab):
     show(7)
     assert ranges(page) == zoomed
     assert place_of_first_row() == pytest.approx(place, abs=0.001)
+    page.click("#map-zoom >> text=All")  # Only now may the map turn, to show the new clusters.
+    assert place_of_first_row() != pytest.approx(place, abs=0.001)
 
     page.select_option("#map-view", "columns")
     page.select_option("#map-x", label="x2")

@@ -38,7 +38,7 @@ def test_the_menus_change_the_map_and_names_stay_text(tab):
     page.wait_for_function("() => document.querySelectorAll('#map .annotation').length == 1")
 
     assert page.text_content("#map .annotation").strip() == "2"
-    assert page.text_content("#map .xtitle") == MARKUP[:10] + "…" + MARKUP[-21:]
+    assert page.text_content("#map .xtitle") == MARKUP[:9] + "…" + MARKUP[-18:]
     assert page.text_content("#map .ytitle") == columns[3].name
     first_dot = "[{curveNumber: 3, pointNumber: 0}]"
     page.locator("#map .js-plotly-plot").evaluate(f"plot => Plotly.Fx.hover(plot, {first_dot})")

@@ -110,6 +110,8 @@ def test_long_names_that_differ_at_the_end_are_told_apart_everywhere(open_tab):
 
     assert ends("#map-x option") == ends("#centers thead th + th") == endings
     assert ends("#map .xtitle, #map .ytitle") == ["west", "centre"]
+    title, chart = (page.locator(f"#map .{name}").bounding_box() for name in ("xtitle", "chart"))
+    assert title["x"] + title["width"] <= chart["x"] + chart["width"]
     assert sorted(ends(".trait:first-of-type .column")) == sorted(endings)
     is_cut = (
         "all => all.some(e => e.scrollHeight > e.clientHeight || e.scrollWidth > e.clientWidth)"
@@ -152,6 +154,7 @@ def test_fifty_clusters_keep_legible_ids_in_the_dark_and_fit_on_paper(open_tab):
     model, cells = known(*grid(10, 5))
     page = open_tab(color_scheme="dark").show(model_page(model, cells))
     assert len(set(numbers(page, "#map .annotation"))) == 50
+    assert len(set(numbers(page, "[data-kind=tree] .xtick"))) == 50
     (left, right), (bottom, top) = zoom(page, 0.25, 0.75)
     x, y = model.centers.T
     in_view = set(model.ids[(left < x) & (x < right) & (bottom < y) & (y < top)].tolist())
@@ -193,6 +196,7 @@ def test_a_city_block_has_enough_digits_and_answers_to_fingers(open_tab):
     latitude = re.search(r"latitude: ([\d.]+)", page.text_content("#map .hovertext"))[1]
     assert float(latitude) == pytest.approx(outermost[0], abs=2e-5)
 
+    assert "Drag to zoom" not in page.inner_text("#map")
     whole = ranges(page)
     page.tap("[aria-label='Zoom in']")
     closer = wait_for_move(page, whole)

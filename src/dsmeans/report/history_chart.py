@@ -100,7 +100,8 @@ def _names(history: Sequence[Moment], ids: list[int], place: Place) -> list[dict
             at = {"x": place(moment.epoch), "y": _middle(moment, ids, id_), "xshift": shift}
             font = {"color": "--ink", "size": 11}
             names.append(
-                at | {"text": str(id_), "showarrow": False, "bgcolor": "--card", "font": font}
+                at
+                | {"text": f"\xa0{id_}\xa0", "showarrow": False, "bgcolor": "--card", "font": font}
             )
     return names
 

@@ -1,4 +1,4 @@
-"""The merge tree as a chart."""
+"""The merge tree as a chart, which static/tree.js labels."""
 
 import math
 from statistics import median
@@ -7,8 +7,8 @@ from typing import Any
 from dsmeans.clustering.model.model import Merge, Model
 from dsmeans.report.colors import color
 
-# More ids than this do not fit side by side on a phone.
-_MAX_LABELS = 24
+# More dots than this do not fit side by side on a phone, at full size.
+_FEW_LEAVES = 24
 
 
 def tree_figure(model: Model) -> dict[str, Any]:
@@ -28,7 +28,7 @@ def tree_figure(model: Model) -> dict[str, Any]:
         tops[kept] = round((x1 + x2) / 2, 3), height
         joints.append((*tops[kept], f"{absorbed} merges into {kept}<br>leaving {len(tops)}"))
 
-    few = len(leaves) <= _MAX_LABELS
+    few = len(leaves) <= _FEW_LEAVES
     branches = {
         "x": xs,
         "y": ys,
@@ -48,16 +48,14 @@ def tree_figure(model: Model) -> dict[str, Any]:
         "hoverinfo": "text",
     }
     xaxis = {
-        "tickvals": list(range(len(leaves))) if few else [],
-        "ticktext": [str(id_) for id_ in leaves] if few else [],
+        "ticktext": [str(id_) for id_ in leaves],
         "range": [-0.5 - len(leaves) / 200, len(leaves) * 1.005 - 0.5],
         "tickangle": 0,
         "showgrid": False,
         "showline": False,
-        "fixedrange": few,
     }
     layout = {"xaxis": xaxis, "yaxis": {"visible": False}, "showlegend": False}
-    return {"data": [branches, hints, dots], "layout": layout | {"dragmode": not few and "zoom"}}
+    return {"data": [branches, hints, dots], "layout": layout}
 
 
 def _leaves(ids: list[int], merges: tuple[Merge, ...]) -> list[int]:

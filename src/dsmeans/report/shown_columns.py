@@ -10,7 +10,7 @@ import numpy as np
 from dsmeans.clustering.columns import Column, restore
 
 # Three lines of a card, and the height of the map on a phone.
-_NAME_LENGTH, _LABEL_LENGTH = 72, 32
+_NAME_LENGTH, _LABEL_LENGTH = 72, 28
 
 
 class ShownColumn(NamedTuple):

@@ -69,7 +69,7 @@ function axisLayout(axis, pixels, isAcross) {
   const layout = { range: [...axis.range], fixedrange: false, visible: axis.name !== undefined };
   if (!layout.visible) return layout;
   if (axis.scale !== "linear") {
-    return { ...layout, title: { text: `${axis.name} (log scale)` }, ...logTicks(axis, pixels, isAcross) };
+    return { ...layout, title: { text: `${axis.name} (log)` }, ...logTicks(axis, pixels, isAcross) };
   }
   return { ...layout, title: { text: axis.name }, exponentformat: "SI", separatethousands: true };
 }

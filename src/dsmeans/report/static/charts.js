@@ -12,6 +12,8 @@ const touch = matchMedia("(pointer: coarse)").matches;
 
 // For each `data-kind`, what makes a figure of the chart's JSON.
 const figureMakers = { figure: (figure) => figure };
+// For the kinds that zoom, what takes the two new ranges, or null for the whole chart.
+const movers = {};
 
 function cssValue(name) {
   return getComputedStyle(document.documentElement).getPropertyValue(name).trim();
@@ -54,6 +56,11 @@ function withPageColors(key, value) {
   return key.endsWith("color") && /^--[a-z]+$/.test(value) ? cssValue(value) : value;
 }
 
+function onMove(chart, { layout }, change) {
+  const isReset = change["xaxis.autorange"] || change["yaxis.autorange"];
+  movers[chart.dataset.kind]?.(isReset ? null : [[...layout.xaxis.range], [...layout.yaxis.range]], chart);
+}
+
 // Plotly has drawn by the time that this returns, which a page about to be printed relies on.
 function drawChart(chart) {
   const content = JSON.parse(chart.querySelector("script").text, withPageColors);
@@ -63,8 +70,9 @@ function drawChart(chart) {
   const config = { displayModeBar: false, showTips: false, doubleClick: "autosize" };
   chart.drawnWidth = size.width;
   return Plotly.react(plot, data, { template: theme(), ...size, ...layout }, config).then(() => {
+    if (!plot.isWatched) plot.on("plotly_relayout", (change) => onMove(chart, plot, change));
+    plot.isWatched = true;
     chart.classList.add("drawn");
-    chart.dispatchEvent(new Event("drawn", { bubbles: true }));
   });
 }
 

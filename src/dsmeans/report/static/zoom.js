@@ -24,15 +24,7 @@ function zoomBy(factor) {
   zoomTo(factor ? drawn.ranges.map(scaled) : null);
 }
 
-document.addEventListener("drawn", ({ target }) => {
-  const plot = target.querySelector("div");
-  if (target !== mapChart() || plot.isWatched) return;
-  plot.isWatched = true;
-  plot.on("plotly_relayout", (change) => {
-    const ranges = [plot.layout.xaxis, plot.layout.yaxis].map((axis) => [...axis.range]);
-    zoomTo(change["xaxis.autorange"] || change["yaxis.autorange"] ? null : ranges);
-  });
-});
+movers.map = zoomTo;
 
 document.addEventListener("click", ({ target }) => {
   if (target.dataset.zoom) zoomBy(Number(target.dataset.zoom));
