@@ -24,9 +24,9 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from dsmeans.botnet import channels
 from dsmeans.botnet.flows import FlowReader, LogOptions
 from dsmeans.botnet.generator import generate_sites
+from dsmeans.botnet.generator.log import START
 from dsmeans.botnet.search import read_capture, search, search_together
 from dsmeans.botnet.traffic import Scope
 
@@ -49,6 +49,8 @@ CTU = "147.32.0.0/16"
 CAPTURES = (
     (["ctu13_scenario12.csv"], [CTU], [f"147.32.84.{n}" for n in (165, 191, 192)]),
     (["iot23_mirai.conn.log"], [], ["192.168.1.195"]),
+    (["njrat.conn.log"], [], ["192.168.1.115"]),
+    (["port_scan.conn.log"], [], ["172.16.1.11"]),
     (["ctu_normal40.conn.log"], [CTU], []),
     (
         ["cicids2017_botnet.csv", "cicids2017_benign.csv"],
@@ -100,6 +102,30 @@ def captures(arguments):
             print(f"  {rank:2} {host.host:15} {truth:5} score {host.score:.3f} {verdict}")
         missed = set(bots) - {host.host for host in found.hosts}
         print(f"  the other hosts score 0, among them {len(missed)} bots {sorted(missed) or ''}")
+        print_channels(found.channels[:3], bots)
+
+
+def print_channels(channels, bots):
+    for c in channels:
+        truth = "bot" if c.host in bots else "clean"
+        print(f"     channel {c.host} ({truth}) to {c.server} {c.protocol}/{c.port}: {c.score:.2f}")
+
+
+def three_sites(arguments):
+    """CTU-13's hosts, dealt to three sites with one bot each."""
+    (name,), local, bots = CAPTURES[0]
+    flows = pl.read_csv(arguments.data / "flows" / name, infer_schema=False)
+    others = sorted(set(flows["SrcAddr"]) - set(bots))
+    with tempfile.TemporaryDirectory() as folder:
+        read = []
+        for n, bot in enumerate(bots):
+            path = Path(folder) / f"{n}.csv"
+            flows.filter(pl.col("SrcAddr").is_in([bot, *others[n::3]])).write_csv(path)
+            read.append(read_capture([path], Scope.of(local), name=bot))
+    found = search_together(read)
+    for bot in bots:
+        print(f"the site of {bot}:", [(h.host, h.score) for h in found.hosts if h.site == bot])
+        print_channels([c for c in found.channels if c.site == bot][:1], bots)
 
 
 def leaks(messages, addresses):
@@ -155,6 +181,50 @@ def generated(arguments):
     )
 
 
+def thin(arguments):
+    """50 sites with one or two bots each, together and alone."""
+    print("seed  bots  quiet  clean | together: bots  quiet  clean | alone: bots  quiet  clean")
+    rows = []
+    for seed in range(arguments.first_seed, arguments.first_seed + arguments.seeds):
+        sites = list(generate_sites(50, 100, seed=seed, thin=True))
+        with tempfile.TemporaryDirectory() as folder:
+            read, found, _ = run_sites(sites, folder)
+        bots = {host for site in sites for host in site.bots}
+        quiet = {host for site in sites for host in site.quiet}
+        rows.append([len(bots), len(quiet), 50 * 100 - len(bots)])
+        for results in ([found], map(search, read)):
+            flagged = {host.host for result in results for host in result.flagged}
+            rows[-1] += len(flagged & bots), len(flagged & quiet), len(flagged - bots)
+        print("{:4} {:5} {:6} {:6} | {:14} {:6} {:6} | {:11} {:6} {:6}".format(seed, *rows[-1]))
+    every, *flagged = np.sum(rows, axis=0).reshape(3, 3)
+    for how, counts in zip(("together", "alone"), flagged, strict=True):
+        print(
+            "{}: {:.1%} of bots, {:.1%} of quiet ones, {:.3%} of clean".format(how, *counts / every)
+        )
+
+
+def outages(arguments):
+    """A site of 500 hosts for six hours. From 09:10 on, for a while, nothing answers anyone."""
+    print("minutes  bots  flagged  clean flagged  scanners in the outage  found")
+    for seed, minutes in enumerate((10, 30, 60, 120, 180), arguments.first_seed):
+        site = next(generate_sites(1, 500, hours=6, seed=seed))
+        down = pl.col("ts").is_between(START + 4_200, START + 4_200 + 60 * minutes)
+        failed = {"duration": 0, "orig_pkts": 1, "orig_ip_bytes": 60}
+        failed |= {"resp_pkts": 0, "resp_ip_bytes": 0}
+        lost = down & (pl.col("resp_pkts") > 0)
+        cut = (pl.when(lost).then(v).otherwise(name).alias(name) for name, v in failed.items())
+        with tempfile.TemporaryDirectory() as folder:
+            path = replace(site, flows=site.flows.with_columns(cut)).write(folder)
+            found = search(read_capture([path]))
+        flagged = {host.host for host in found.flagged}
+        scanners = set(site.flows.filter(down, pl.col("id.resp_p") == 445)["id.orig_h"])
+        seen = {host.host for host in found.hosts if "scan" in host.attacks}
+        print(
+            f"{minutes:7} {len(site.bots):5} {len(flagged & set(site.bots)):8}"
+            f" {len(flagged - set(site.bots)):14} {len(scanners):23} {len(scanners & seen):6}"
+        )
+
+
 def privacy(_arguments):
     """Short byte strings occur by chance, so the real test is to change every address."""
     sites = list(generate_sites(N_SITES, HOSTS_PER_SITE))
@@ -202,21 +272,21 @@ def speed(arguments):
     )
 
 
+PARTS = speed, readers, captures, three_sites, generated, thin, outages, privacy
+
+
 def main():
-    parts = {part.__name__: part for part in (speed, readers, captures, generated, privacy)}
+    parts = {part.__name__: part for part in PARTS}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--data", type=Path, help="the folder that holds flows/")
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--seeds", type=int, default=10)
     parser.add_argument("--first-seed", type=int, default=200, help="lower ones tuned the design")
     parser.add_argument("--flows", type=int, default=10_000_000)
-    parser.add_argument("--no-timing", action="store_true", help="take no channel for regular")
     arguments = parser.parse_args()
-    if arguments.no_timing:
-        channels._is_regular = lambda: pl.col("flows") < 0
     for name in arguments.only:
         print(f"\n== {name}", flush=True)
-        if name in ("readers", "captures") and arguments.data is None:
+        if name in ("readers", "captures", "three_sites") and arguments.data is None:
             print("needs --data")
         else:
             parts[name](arguments)

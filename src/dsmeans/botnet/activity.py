@@ -42,7 +42,6 @@ _IS_MAIL = (pl.col("protocol") == TCP) & pl.col("port").is_in(MAIL_PORTS) & ~pl.
 _IS_ICMP_ERROR = (pl.col("protocol") == ICMP) & (pl.col("port") != PING)
 _FAILED = ~pl.col("answered") | ~pl.col("replied")
 _PEERS = pl.col("peer").n_unique()
-_IN_OUTAGE = pl.col("peer").filter(pl.col("silent") & pl.col("in_outage")).n_unique()
 
 
 class Attack(NamedTuple):
@@ -97,8 +96,13 @@ def _per(
     return pl.concat(groups.agg(pl.col("start").min(), **measures) for groups in cuts)
 
 
+def _in_outage(n_hosts: int) -> pl.Expr:
+    """How many silent addresses were tried in an outage of that many hosts, or more."""
+    return pl.col("peer").filter(pl.col("silent") & (pl.col("cut_off") >= n_hosts)).n_unique()
+
+
 def _unusual(hours: pl.DataFrame, outages: Outages) -> pl.DataFrame:
-    """Without the addresses that an outage accounts for, is it still an attack?"""
+    """Those that are attacks without the outage's addresses, or go beyond the site's habits."""
 
     def stands(hour: dict[str, Any]) -> bool:
         service = (hour["protocol"], hour["port"]) if "port" in hour else None
@@ -115,7 +119,7 @@ def _sweeps(probes: pl.DataFrame) -> pl.DataFrame:
     keys = ("protocol", "port")
     busy = probes.filter(pl.col("silent").sum().over("host", *keys) >= _SCAN_ADDRESSES)
     hours = _per(
-        busy, _HOURS, *keys, size=silent, in_outage=_IN_OUTAGE, peers=_PEERS, flows=pl.len()
+        busy, _HOURS, *keys, size=silent, in_outage=_in_outage(1), peers=_PEERS, flows=pl.len()
     )
     return hours.filter(
         pl.col("size") >= _SCAN_ADDRESSES,
@@ -164,7 +168,10 @@ def _floods(flows: pl.DataFrame) -> pl.DataFrame:
 
 def _searches(strays: pl.DataFrame) -> pl.DataFrame:
     """Many silent addresses on many ports: a peer-to-peer program looks for its network."""
-    hours = _per(strays, _HOURS, size=_PEERS, in_outage=_IN_OUTAGE, ports=pl.col("port").n_unique())
+    # A host that loses its peers, while no other host fails, is just what this looks for.
+    hours = _per(
+        strays, _HOURS, size=_PEERS, in_outage=_in_outage(2), ports=pl.col("port").n_unique()
+    )
     found = hours.filter(pl.col("size") >= _SEARCH_ADDRESSES, pl.col("ports") >= _SEARCH_PORTS)
     return found.with_columns(strong=False)
 

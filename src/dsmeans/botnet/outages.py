@@ -12,6 +12,9 @@ import polars as pl
 
 from dsmeans.botnet.traffic import ANSWERED
 
+# A host is cut off if less than this share of its flows in a minute is answered. Name servers may
+# still answer it, while in a file-sharing swarm a third or more of the peers do.
+_ANSWERED_SHARE = 0.25
 # An outage begins and ends within a minute, and the clocks of sensors differ.
 _EDGE_MINUTES = 1
 # An hour's servers vary by less than this factor from those of a host's busiest hour.
@@ -44,16 +47,17 @@ class Outages:
         self._cut_off = widened.group_by("minute").agg(pl.col("cut_off").max())
 
     def mark(self, flows: pl.DataFrame) -> pl.DataFrame:
-        """Adds to a frame of `traffic.by_hosts` whether each flow failed `in_outage`, whether its
-        peer then is `alive` at other times, and whether it is `lost`: both, with other hosts.
+        """Adds to a frame of `traffic.by_hosts` what outages mean for each flow.
+
+        `cut_off`: how many hosts shared the outage in which it failed, or 0. `alive`: it failed
+        in one, and its peer answers at other times. `lost`: and that was not this host's alone.
         """
         cut_off = _MINUTE.replace_strict(*self._cut_off, default=0)
         flows = flows.with_columns(cut_off=cut_off * ~pl.col("answered"))
-        in_outage = flows["cut_off"] > 0
-        alive = in_outage & flows["peer"].is_in(self._alive.implode()) if in_outage.any() else False
-        flows = flows.with_columns(in_outage=in_outage, alive=alive)
+        failed = flows["cut_off"] > 0
+        alive = failed & flows["peer"].is_in(self._alive.implode()) if failed.any() else failed
         # What fails one host alone may as well be its server, or its victim.
-        return flows.with_columns(lost=pl.col("alive") & (pl.col("cut_off") > 1)).drop("cut_off")
+        return flows.with_columns(alive=alive, lost=alive & (flows["cut_off"] > 1))
 
     def usual_peers(self, host: int, service: Service) -> float:
         """How many addresses this host may try in an hour of an outage, with nothing amiss."""
@@ -66,10 +70,10 @@ class Outages:
         return float(factor * max(own.get(host, 0), busy))
 
     def _minutes(self) -> pl.DataFrame:
-        """In order: whether most hosts failed in most of their flows, and which hosts."""
+        """In order: whether most of the active hosts were cut off, and which."""
         # A hash takes half the memory of an address, and a chance of 10⁻¹⁹ does no harm.
         keys = _MINUTE.alias("minute"), pl.col("host").hash()
-        lead = (2 * ANSWERED.cast(pl.Int32) - 1).sum().alias("lead")
+        lead = (ANSWERED.cast(pl.Float32) - _ANSWERED_SHARE).sum().alias("lead")
         counts = pl.concat(
             flows.filter(~pl.col("inside")).group_by(keys).agg(lead) for flows in self._opened()
         )
