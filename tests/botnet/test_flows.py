@@ -107,10 +107,11 @@ def test_bad_rows_are_skipped_counted_and_placed(tmp_path):
     bad = [
         "soon,10.0.0.1,192.0.2.7,6,80,1,60\n",
         f"{T0},10.0.0,::1,6,80,1,60\n",
-        f"{T0},::1,::2,6,80,-1,inf\n",
+        f"{T0},::1,::2,tcp.,80,-1,inf\n",
     ]
     flows, reader = read(tmp_path, TABLE + good * 20 + "".join(bad))
     assert (len(flows), reader.totals) == (20, Totals(20, 20, 1_200, skipped=3))
+    assert reader.tally.blame["proto"] == 1
     assert reader.tally.places == ["line 22", "line 23", "line 24"]
     with pytest.raises(InputError, match=r"would skip 3 of 4 rows.*'src_ip'"):
         read(tmp_path, TABLE + good + "".join(bad))

@@ -1,5 +1,6 @@
 """Protocols and ports, however a log spells them."""
 
+import re
 import socket
 
 import polars as pl
@@ -36,8 +37,11 @@ def parse_protocols(cells: pl.Series) -> pl.Series:
     return text.replace_strict(spellings, numbers, default=None)
 
 
-def _protocol(spelling: str) -> int:
+def _protocol(spelling: str) -> int | None:
+    """Tools know hundreds of protocols by name, such as "ipx/spx". Other text is a damaged cell."""
     word = spelling.strip().lower().removesuffix(".0")
+    if not re.fullmatch(r"[\w+]+([-/. ][\w+]+)*", word, re.ASCII):
+        return None
     number = int(word) if word.isdecimal() and len(word) <= 3 else OTHER
     return _PROTOCOLS.get(word, min(number, OTHER))
 
