@@ -9,7 +9,7 @@ import pytest
 from dsmeans.clustering.model.events import Event
 from dsmeans.node.demo.processes import free_address
 from dsmeans.node.gossip import contacts
-from dsmeans.node.view import Gap, Snapshot
+from dsmeans.node.view import Alert, AlertStatus, Gap, Snapshot
 from dsmeans.report.dashboard import dashboard_pages
 from tests.node.harness import CHARTER, Threads, group
 from tests.report.browser import on_map, ranges, texts, zoom
@@ -209,6 +209,15 @@ def test_names_and_problems_from_other_sites_stay_text():
         assert html.count("&lt;script&gt;alert(1)") >= 8
         assert "<script>alert" not in html
         assert "<img" not in html
+
+
+def test_the_latest_alerts_are_shown_as_text():
+    alert = Alert(
+        number=7, epoch=9, kind="suspect", id="a", time=60, change="new", subject="10.0.0.7",
+        subject_id="b", message=MARKUP, details={},
+    )  # fmt: skip
+    html = dashboard_pages()["/dashboard/sites"].render(view_of(alerts=AlertStatus(7, 2, (alert,))))
+    assert "7 alerts raised, 2 open now Jan 01 00:01:00 UTC &lt;script&gt;" in words(html)
 
 
 def test_rows_under_the_floor_are_never_read():

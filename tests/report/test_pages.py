@@ -5,7 +5,7 @@ from html import unescape
 import numpy as np
 import pytest
 
-from dsmeans.botnet.findings import Beacon, Findings, SiteSummary, Suspect, Totals
+from dsmeans.botnet.findings import Beacon, Findings, RankedChannel, SiteSummary, Suspect, Totals
 from dsmeans.clustering.cells import Cells
 from dsmeans.clustering.columns import Column
 from dsmeans.report.fitted import model_page
@@ -78,7 +78,9 @@ def test_sites_go_by_their_owners_names_as_text():
 
 def test_suspects_come_first_and_the_logs_text_stays_text(tab):
     hosts = (
-        Suspect(host=MARKUP, site=MARKUP, score=3, flagged=True, reasons=(MARKUP,)),
+        Suspect(
+            host=MARKUP, site=MARKUP, score=3, flagged=True, values=(1, 2, 3), reasons=(MARKUP,)
+        ),
         Suspect(host="10.0.0.2", site="south", score=0.2, flagged=False, reasons=("It is odd.",)),
     )
     beacon = Beacon(site=MARKUP, server=MARKUP, period_seconds=300, hosts=(MARKUP,))
@@ -86,7 +88,12 @@ def test_suspects_come_first_and_the_logs_text_stays_text(tab):
         SiteSummary(name=name, totals=Totals(flows=600), n_hosts=5, n_channels=60, n_flagged=0)
         for name in (MARKUP, "south")
     )
-    page = tab.show(botnet_page(Findings(hosts, (beacon,), sites, *blobs(3, 3))))
+    channel = RankedChannel(
+        host=MARKUP, site="south", server=MARKUP, protocol="tcp", port=1177, score=0.9, values=(),
+        reasons=(MARKUP,), flows=237, period_seconds=None, alike_hosts=0, alike_elsewhere=0,
+    )  # fmt: skip
+    page = tab.show(botnet_page(Findings(hosts, (beacon,), sites, *blobs(3, 3), (channel,))))
+    assert f"to {MARKUP} tcp/1177" in page.inner_text("#ranked")
     assert page.text_content("h1") == "1 host flagged of 10, in 1,200 flows"
     assert page.inner_text("#suspects").count(MARKUP) == 3
     assert "10.0.0.2" not in page.inner_text("#suspects")

@@ -8,7 +8,7 @@ from dsmeans.report.wording import duration
 
 # `--json` has them all. A page of more is not read, and would be large.
 _MAX_HOSTS = 500
-_MAX_BEACONS = 100
+_MAX_BEACONS = _MAX_CHANNELS = 100
 
 
 def botnet_page(findings: Findings, *, source: str = "flow logs") -> str:
@@ -26,6 +26,7 @@ def botnet_page(findings: Findings, *, source: str = "flow logs") -> str:
         flagged=flagged,
         unflagged=unflagged[:_MAX_HOSTS],
         n_unflagged=len(unflagged),
+        channels=findings.channels[:_MAX_CHANNELS],
         beacons=[(beacon, duration(beacon.period_seconds)) for beacon in beacons],
         clusters=findings.model and clusters_of(findings.model, findings.cells, pins=pins),
         criterion=None,
