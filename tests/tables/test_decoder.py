@@ -70,3 +70,39 @@ def test_stream_of_json_lines():
     batch = decoder.decode_lines(b'{"a": 1,\n' + deep + b'\n{"A": 1, "b": "2", "host": 7}\n')
     np.testing.assert_array_equal(batch.rows, [[1, 2]])
     assert (batch.entities.to_list(), batch.n_skipped) == (["7"], 2)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        b"a,b,id\n1,2,17\n1,2,17.0\n1,2,017\n1,2,NA\n1,2,9007199254740993\n1,2, \n",
+        b"".join(
+            b'{"a": 1, "b": 2, "id": %s}\n' % written
+            for written in (b"17", b"17.0", b'"017"', b'"NA"', b"9007199254740993", b"null")
+        ),
+    ],
+)
+def test_entities_arrive_as_written_and_an_empty_one_is_named(body):
+    decoder = Decoder(["a", "b"], "id")
+    assert decoder.decode(body).entities.to_list() == [
+        "17",
+        "17.0",
+        "017",
+        "NA",
+        "9007199254740993",
+    ]
+    assert decoder.tally.describe().endswith("): no entity in 'id' (1)")
+
+
+@pytest.mark.parametrize("read", [Decoder.decode, Decoder.decode_lines])
+def test_rows_above_the_first_header_are_read_by_position(read):
+    assert read(Decoder(["a", "b"]), b"1,2\nb,a\n4,3\n").rows.tolist() == [[1, 2], [3, 4]]
+    with pytest.raises(InputError, match="need a header"):
+        read(Decoder(["a", "b"]), b"1,2,3\nb,a,c\n4,3,5\n")
+
+
+def test_rows_are_not_lost_below_blank_lines():
+    blank = b"\n" * 400_000
+    assert Decoder(["a", "b"]).decode(b"a,b\n" + blank + b"1,2\n").rows.tolist() == [[1, 2]]
+    with pytest.raises(InputError, match="blank lines"):
+        Decoder(["a", "b"]).decode(blank + b"a,b\n1,2\n")

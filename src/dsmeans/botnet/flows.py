@@ -16,11 +16,12 @@ from dsmeans.botnet.services import ICMP, PING, TCP, parse_ports, parse_protocol
 from dsmeans.botnet.times import bare_hours, to_seconds
 from dsmeans.errors import InputError
 from dsmeans.tables.batch import Tally
+from dsmeans.tables.folder import table_files
 from dsmeans.tables.formats.detect import blaming
 from dsmeans.tables.infer.numbers import Marks, to_numbers
 from dsmeans.tables.options import ReadOptions
 from dsmeans.tables.source import Part, Source
-from dsmeans.tables.table import File, _expand
+from dsmeans.tables.table import File
 from dsmeans.words import counted, first_few
 
 FLOWS = pl.Schema(
@@ -77,7 +78,8 @@ class FlowReader:
 
     def read_files(self, paths: Sequence[Path | str]) -> Iterator[pl.DataFrame]:
         """Each file may have its own format."""
-        files = [File(f, self._options.reading) for path in paths for f in _expand(Path(path))]
+        reading = self._options.reading
+        files = [File(f, reading) for path in paths for f in table_files(Path(path), reading)]
         logs, others = find_logs(files, self._options.fields)
         if others:
             names = first_few([file.name for file in others], 3)

@@ -170,6 +170,10 @@ class FlowParser:
         self._coverage: Coverage | None = Coverage(scope)
         self.begin(b"")
 
+    @property
+    def header(self) -> bytes:
+        return self._stream.header
+
     def begin(self, head: bytes) -> None:
         self._stream = LineStream(self._options.reading)
         self._layout: Layout | None = None

@@ -1,6 +1,7 @@
 """The `dsmeans` command: its subcommands, and how an error ends it."""
 
 import gc
+import signal
 import sys
 import warnings
 from typing import Annotated
@@ -68,7 +69,16 @@ def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
     note(f"warning: {message}")
 
 
+def _stop(number: int, _: object) -> None:
+    """End as Ctrl-C does, so that unfinished outputs and temporary files are removed."""
+    signal.signal(number, signal.SIG_DFL)
+    sys.exit(128 + number)
+
+
 def main() -> None:
+    for number in signal.Signals:
+        if number.name in ("SIGTERM", "SIGHUP") and signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, _stop)
     gc.set_threshold(_OBJECTS_PER_COLLECTION)
     warnings.showwarning = _show_warning
     # A terminal that cannot show a column's name is no reason to lose the result.

@@ -230,6 +230,7 @@ class Node:
         server = web.AppRunner(
             api.application(token, self._options.pages),
             access_log=None,
+            auto_decompress=False,  # It would take a body that is cut short for a whole one.
             shutdown_timeout=DRAIN_SECONDS,
         )
         await server.setup()

@@ -55,6 +55,8 @@ class Tally:
     """For each column, how many of its cells were no finite number."""
     broken: int = 0
     """Skipped rows that had too many cells, or were not JSON."""
+    nameless: Counter[str] = field(default_factory=Counter)
+    """For the entity column, how many of its cells were empty."""
 
     def admit(self, part: Part, place: str = "line {}") -> Batch:
         """Count a part's rows, and make a batch of those with a finite number in every cell."""
@@ -87,8 +89,9 @@ class Tally:
         if len(self.blame) > len(worst):
             worst.append(f"{len(self.blame) - len(worst):,} more columns")
         causes = [f"no number in {', '.join(worst)}"] if worst else []
-        if self.broken:
-            causes.append(f"{self.broken:,} that do not fit the table's columns")
+        causes += [f"no entity in {name!r} ({n:,})" for name, n in self.nameless.items()]
+        if misfits := self.broken - self.nameless.total():
+            causes.append(f"{misfits:,} that do not fit the table's columns")
         more = ", ..." if self.skipped > len(self.places) else ""
         return (
             f"{self.skipped:,} of {self.rows + self.skipped:,} rows"

@@ -1,20 +1,20 @@
 """Bytes from a request, a pipe or a queue to rows of known columns."""
 
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
 from dsmeans.errors import InputError
+from dsmeans.tables import request
 from dsmeans.tables.batch import Batch, Tally
 from dsmeans.tables.formats.detect import blaming, open_source
 from dsmeans.tables.formats.line_stream import LineStream
-from dsmeans.tables.formats.streams import decompressor
-from dsmeans.tables.limits import check_unstreamed
 from dsmeans.tables.names import NameIndex, listed, unnamed
 from dsmeans.tables.options import ReadOptions
-from dsmeans.tables.source import Part
+from dsmeans.tables.source import Part, Source
 
 
 class Decoder:
@@ -32,46 +32,67 @@ class Decoder:
         self._stream = LineStream(options, self._names + self._raw)
         self.tally = Tally()
 
-    def decode(self, data: bytes) -> Batch:
-        """Read a whole document, in any uncompressed format."""
-        if not data or data.isspace():
+    @property
+    def header(self) -> bytes:
+        """The line that names the stream's columns now, if there is one."""
+        return self._stream.header
+
+    def memory_needed(self, body: bytes) -> int:
+        """Roughly the bytes that `decode` takes. Refuses a body past the limits of a request."""
+        return request.memory_needed(body, len(self._names), self._options.encoding)
+
+    def decode(self, body: bytes) -> Batch:
+        """Read the whole body of a request."""
+        self.memory_needed(body)
+        if not body or body.isspace():
             return self._admit([])
-        if decompressor(data):
-            raise InputError("the rows are compressed; send them unpacked")
         with blaming(None):
-            source = open_source(data, self._options, expected=self._names + self._raw)
+            source = open_source(body, self._options, expected=self._names + self._raw)
             if not source.sample.width:
                 return self._admit([])
-            spelled = self._spell(source.sample.columns, source.named)
-            return self._admit(source.parts(*spelled), source.unit)
+            if source.unit == "line" and not source.open_ended:  # Only now is the width known.
+                request.check_size(0, request.count_rows(body) * source.sample.width)
+            parts = source.parts(*self._spell(source))
+            return self._admit(self._within_limits(parts), source.unit)
 
     def decode_lines(self, data: bytes) -> Batch:
         """Read the next whole lines of a stream of delimited text or JSON Lines."""
         if (source := self._stream.feed(data)) is None:
             return self._admit([])
         with blaming(None):
-            if self._stream.is_json:
+            if source.open_ended:  # A column that the first records lack may still come.
                 index = NameIndex(source.sample.columns)
                 numbers, raw = ([index.get(n) or n for n in ns] for ns in (self._names, self._raw))
             else:
-                numbers, raw = self._spell(source.sample.columns, source.named)
+                numbers, raw = self._spell(source)
             return self._admit(source.parts(numbers, raw))
 
-    def _spell(self, columns: list[str], named: bool) -> tuple[list[str], list[str]]:
+    def _spell(self, source: Source) -> tuple[list[str], list[str]]:
+        columns = source.sample.columns
         index = NameIndex(columns)
-        named = named and columns != unnamed(len(columns))
-        if named or all(map(index.get, self._names + self._raw)):
+        by_position = not source.named or columns == unnamed(len(columns))
+        if not by_position or (source.named and all(map(index.get, self._names + self._raw))):
             return [index.find(n) for n in self._names], [index.find(n) for n in self._raw]
         if len(columns) != len(self._names) or self._raw:
             raise InputError(f"the rows need a header that names {listed(self._names + self._raw)}")
         return columns, []
 
+    def _within_limits(self, parts: Iterable[Part]) -> Iterator[Part]:
+        """What shows only in the reading: a document's rows, and text that Arrow stores once."""
+        n_rows = n_bytes = 0
+        for part in parts:
+            n_rows += len(part)
+            n_bytes += sum(
+                int(cells.cast(pl.String).str.len_bytes().cast(pl.Int64).sum())
+                for cells in part.raw
+            )
+            request.check_size(n_rows, n_rows * len(self._names))
+            request.check_bytes(n_bytes)
+            yield part
+
     def _admit(self, parts: Iterable[Part], unit: str = "line") -> Batch:
         self.tally = Tally()
-        batches, n_bytes = [], 0
-        for part in filter(len, parts):
-            check_unstreamed(n_bytes := n_bytes + 8 * len(part) * len(self._names))
-            batches.append(self.tally.admit(self._with_entity(part), unit + " {}"))
+        batches = [self.tally.admit(self._with_entity(p), unit + " {}") for p in parts if len(p)]
         if batches:
             return Batch.concatenate(batches)
         kept = pl.DataFrame(schema=dict.fromkeys(self._raw, pl.String))
@@ -86,5 +107,7 @@ class Decoder:
         part = replace(part, raw=entities.alias(self._raw[0]).to_frame())
         if not nobody.any():
             return part
+        newly_broken = nobody.to_numpy() & ~(part.broken | part.blank)
+        self.tally.nameless += Counter({self._raw[0]: int(newly_broken.sum())})
         numbers = pl.DataFrame([column.set(nobody, None) for column in part.numbers])
-        return replace(part, numbers=numbers, broken=part.broken | nobody.to_numpy())
+        return replace(part, numbers=numbers, broken=part.broken | newly_broken)

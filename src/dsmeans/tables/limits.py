@@ -12,6 +12,8 @@ MAX_NESTING = 32
 MAX_UNSTREAMED_BYTES = 1 << 30
 # From A1 to the furthest filled cell: a sheet's million rows, fifty columns wide.
 MAX_SHEET_CELLS = 60_000_000
+# Within one block of text. Each change costs as much as a few thousand rows.
+MAX_HEADER_CHANGES = 500
 
 
 def check_width(n_columns: int) -> None:

@@ -33,7 +33,8 @@ class RowReader:
         self.table, self._lenient = table, lenient
         self._names = list(names)
         self._keep = list(dict.fromkeys(keep))
-        for name in (*names, *keep):
+        # Where one file is read of many, a column of JSON may be in the others only.
+        for name in () if lenient and table.open_ended else (*names, *keep):
             table.find(name)
         self.tally = Tally()
 

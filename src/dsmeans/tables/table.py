@@ -1,6 +1,5 @@
 """Files, folders and standard input as one table."""
 
-import re
 import shutil
 import sys
 import tempfile
@@ -13,19 +12,13 @@ from typing import IO
 import polars as pl
 
 from dsmeans.errors import InputError
+from dsmeans.tables.folder import table_files
+from dsmeans.tables.formats.columnar import FrameSource, partition_names
 from dsmeans.tables.formats.detect import blaming, open_source
 from dsmeans.tables.formats.text import TextSource
 from dsmeans.tables.names import NameIndex, listed, unnamed
 from dsmeans.tables.options import ReadOptions
 from dsmeans.tables.source import Part, Source
-
-_TABLE_SUFFIXES = frozenset(
-    {".csv", ".tsv", ".tab", ".txt", ".dat", ".data", ".log", ".json", ".jsonl", ".ndjson"}
-    | {".parquet", ".pq", ".arrow", ".arrows", ".feather", ".ipc", ".npy"}
-    | {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".binetflow", ".gz", ".zst", ".bz2", ".xz"}
-)
-# Hidden files, Spark's markers, Excel's locks, and the notes that come with a data set.
-_NOT_TABLES = (".", "_", "~$", "readme", "license")
 
 
 class File:
@@ -65,6 +58,9 @@ class Table:
             raise InputError(f"{files[0].name}: there are no rows")
         self._first_file, self._first = first
         self.marks, self.named = self._first.marks, self._first.named
+        self.open_ended = self._first.open_ended
+        self.partitions = partitions_of(self._first)
+        self._is_complete = not self.open_ended
         self._take_sample()
 
     def _take_sample(self) -> None:
@@ -74,14 +70,24 @@ class Table:
 
     def find_late_columns(self) -> None:
         """Complete the names. In JSON Lines that takes a pass, so it is done only on demand."""
-        _find_late_columns(self._first_file, self._first)
-        self._take_sample()
+        if not self._is_complete and isinstance(self._first, TextSource):
+            for file, source in self.sources():
+                if source.open_ended and isinstance(source, TextSource):
+                    with blaming(file.name):
+                        self._first.find_late_columns(source)
+            self._take_sample()
+        self._is_complete = True
 
     def find(self, name: str) -> str:
         """The table's own spelling of a column's name."""
         if self._index.get(name) is None:
             self.find_late_columns()
         with blaming(self._first_file.name):
+            if not self._index.get(name) and name in partition_names(self._first_file.path):
+                raise InputError(
+                    f"{name!r} is a partition, and those are read only from Parquet and Arrow"
+                    " files that lack such columns; write it into the files"
+                )
             return self._index.find(name)
 
     def sources(self) -> Iterator[tuple[File, Source]]:
@@ -97,15 +103,13 @@ class Table:
             by_place = dict(zip(self.names, unnamed(len(theirs)), strict=True))
             return [by_place.get(self._index.get(name) or name) for name in names]
         index = NameIndex(theirs)
-        return [index.get(name) for name in names]
+        return [index.get(name) or (name if source.open_ended else None) for name in names]
 
     def parts(
         self, file: File, source: Source, numbers: Sequence[str], raw: Sequence[str]
     ) -> Iterator[Part]:
         """One file's rows, under the names asked for."""
         wanted = [*numbers, *raw]
-        if not all(self.spell(source, wanted)):
-            _find_late_columns(file, source)
         with blaming(file.name):
             spelled = [
                 found or NameIndex(source.sample.columns).find(name)
@@ -135,37 +139,13 @@ def open_table(paths: Sequence[Path | str], options: ReadOptions | None = None) 
     options = options or ReadOptions()
     if not paths:
         raise InputError("name a file to read, or - for standard input")
-    return Table([File(file, options) for path in paths for file in _expand(Path(path))], options)
+    files = [file for path in paths for file in table_files(Path(path), options)]
+    return Table([File(file, options) for file in files], options)
 
 
-def _find_late_columns(file: File, source: Source) -> None:
-    if isinstance(source, TextSource):
-        with blaming(file.name):
-            source.find_late_columns()
-
-
-def _expand(path: Path) -> list[Path]:
-    if str(path) != "-" and not path.exists():
-        raise InputError(f"{path}: there is no such file")
-    if not path.is_dir():
-        return [path]
-    files = [
-        file
-        for file in path.rglob("*")
-        if file.is_file()
-        and file.suffix.lower() in _TABLE_SUFFIXES
-        and not any(p.lower().startswith(_NOT_TABLES) for p in file.relative_to(path).parts)
-    ]
-    if not files:
-        raise InputError(f"{path}: the folder holds no tables")
-    return sorted(files, key=_natural_order)
-
-
-def _natural_order(path: Path) -> list[str]:
-    """Puts part-2 before part-10."""
-    return [
-        piece.zfill(20) if piece.isdecimal() else piece for piece in re.split(r"(\d+)", str(path))
-    ]
+def partitions_of(source: Source) -> Sequence[str]:
+    """The columns that come from the names of a file's folders."""
+    return source.partitions if isinstance(source, FrameSource) else ()
 
 
 def _named(frame: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:

@@ -11,14 +11,16 @@ from msgspec.structs import replace
 from prometheus_client.parser import text_string_to_metric_families
 
 from dsmeans.clustering.model import Model
-from dsmeans.node.api.bodies import MAX_BODY_BYTES
 from dsmeans.node.api.client import ApiError
 from dsmeans.node.api.guard import api_token
 from dsmeans.node.config.address import Address
 from dsmeans.node.view import Page
+from dsmeans.tables import request
 from tests.node.harness import CHARTER, GROUP_ROWS, Threads, group
 
 NAME = 'a "b" <c>'
+GZIP = {"Content_Encoding": "gzip"}
+PACKED = gzip.compress(b"x,y\n" + b"".join(b"%d,%d\n" % (n, n * n) for n in range(5_000)), mtime=0)
 
 
 @pytest.fixture(scope="module")
@@ -58,7 +60,12 @@ def test_every_format_is_taken(client):
     before = received(client)
     for body in (frame.write_csv().encode(), frame.write_ndjson().encode(), arrow.getvalue()):
         assert client.post_rows(body) == {"rows": GROUP_ROWS, "skipped": 0}
-    assert ask(client, "/rows", gzip.compress(group(0)), Content_Encoding="gzip")[0] == 200
+    assert (
+        ask(client, "/rows", b"".join(map(gzip.compress, (group(0)[:99], group(0)[99:]))), **GZIP)[
+            0
+        ]
+        == 200
+    )
     assert received(client) == before + 4 * GROUP_ROWS
 
 
@@ -81,10 +88,19 @@ def test_bad_rows_are_counted_and_named(client):
     [
         (b"x,z\n1,2\n", {}, 400, "'y'"),
         (b"x,y\nnan,2\n", {}, 400, "no usable row"),
-        (b"\xff\xff\xff\xff\x10\x00\x00\x00broken arrow", {}, 400, ""),
-        (b"", {"Content_Length": str(MAX_BODY_BYTES + 1)}, 413, "at most"),
+        (b"\xff\xff\xff\xff\x10\x00\x00\x00broken arrow", {}, 400, "cut short"),
+        (PACKED[: len(PACKED) // 2], GZIP, 400, "cut short"),
+        (PACKED[:-4], GZIP, 400, "cut short"),
+        (PACKED + PACKED[:99], GZIP, 400, "cut short"),
+        (PACKED[:-8] + bytes(8), GZIP, 400, "damaged"),
+        (PACKED, {}, 400, "Content-Encoding: gzip"),
+        (PACKED, {"Content_Encoding": "br"}, 400, "use gzip"),
+        (gzip.compress(b"\n" * 10_000_000, mtime=0), GZIP, 413, "2,000,000 rows or lines"),
+        (gzip.compress(bytes(1 << 24), mtime=0) * 17, GZIP, 413, "256 MB once unpacked"),
+        (b"", {"Content_Length": str(request.MAX_BYTES + 1)}, 413, "at most"),
         (b"x,y\n1,2\n", {"Idempotency_Key": "k" * 999}, 400, "Idempotency-Key"),
     ],
+    ids=lambda value: len(value) if isinstance(value, bytes) else None,
 )
 def test_bad_requests_take_nothing(client, body, headers, status, words):
     before = received(client)

@@ -17,7 +17,7 @@ def lines(*numbers):
 class Reading:
     def __init__(self, source, position=None):
         self.source, self.position = source, position
-        self.numbers, self.gaps, self.skipped = [], [], 0
+        self.numbers, self.gaps, self.skipped, self.notes = [], [], 0, ""
         self.steps = source.steps(position)
 
     def restart(self):
@@ -28,7 +28,8 @@ class Reading:
         """Read until the source is idle, and return every number so far."""
         while (step := next(self.steps)) is not None:
             if step.rows is not None:
-                self.numbers += step.rows.values[:, 0].tolist()
+                self.numbers += [row[0] for row in step.rows.values.tolist()]
+                self.notes += step.rows.skipped_note
                 self.skipped += step.rows.skipped
             self.position = self.position if step.position is None else step.position
             self.gaps += filter(None, [step.gap])

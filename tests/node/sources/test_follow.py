@@ -1,4 +1,6 @@
+import gzip
 import itertools
+import json
 import os
 import shutil
 
@@ -8,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dsmeans.errors import InputError
-from dsmeans.node.sources.follow import FollowedFile
+from dsmeans.node.sources.follow import HEAD_BYTES, FollowedFile
 from dsmeans.node.sources.lines import BLOCK_BYTES
 from dsmeans.node.sources.source import AT_END, Rows
 from tests.node.sources.reading import HEADER, PARSER, Reading, lines
@@ -124,7 +126,7 @@ def test_a_missing_column_stalls_the_file_where_it_is(tmp_path):
 
 def test_lines_that_a_parser_holds_back_are_read_again_after_a_crash(path):
     class Pairs:
-        held = ()
+        held, header = (), b""
 
         def begin(self, head):
             pass
@@ -162,3 +164,112 @@ def test_each_row_is_read_once_and_in_order(tmp_path_factory, actions, copy):
             reading.drain() if action == "read" else reading.restart()
     reading.steps.close()
     assert (reading.numbers, reading.gaps) == (list(range(written)), [])
+
+
+@pytest.mark.parametrize(
+    ("log", "rotated", "neighbours"),
+    [
+        ("web1.csv", "web1.csv.1", ["web10.csv", "web10.csv.1", "web1-2.csv", "web1.csv2"]),
+        ("web1.csv", "web1.1.csv", ["web10.1.csv", "web1-2.csv"]),
+        ("web.csv", "web-20240101.csv", ["web-2.csv", "web2-20240102.csv"]),
+        ("web", None, ["web-2", "web2.1", "web_2"]),
+    ],
+)
+@pytest.mark.parametrize("before", [(), (1,)])
+def test_only_a_logs_own_rotations_are_read(tmp_path, log, rotated, neighbours, before):
+    append(path := tmp_path / log, HEADER + lines(*before))
+    reading = Reading(FollowedFile(path, PARSER))
+    reading.drain()
+    path.rename(tmp_path / (rotated or "elsewhere"))
+    for name in neighbours:
+        append(tmp_path / name, HEADER + lines(99))
+    append(path, HEADER + lines(3))
+    reading.restart()
+    assert reading.drain() == [*before, 3]
+    assert not (rotated and reading.gaps)
+
+
+@pytest.mark.parametrize(
+    "names", [("rows.2.csv", "rows.1.csv"), ("rows.csv-2023", "rows.csv-2024")]
+)
+def test_rotations_in_one_tick_of_the_clock_are_ordered_by_name(path, reading, names):
+    path.rename(path.with_name(names[0]))
+    append(path.with_name(names[1]), HEADER + lines(3))
+    append(path, HEADER + lines(4))
+    for name in names:
+        os.utime(path.with_name(name), (2_000_000, 2_000_000))
+    assert (reading.drain(), reading.gaps) == ([1, 2, 3, 4], [])
+
+
+def compress(path):
+    packed = path.with_name(f"{path.name}.gz")
+    packed.write_bytes(gzip.compress(path.read_bytes()))
+    shutil.copystat(path, packed)
+    path.unlink()
+
+
+@pytest.mark.parametrize("down", [False, True])
+def test_a_compressed_rotation_is_named_and_the_plain_ones_are_read(path, reading, down):
+    for number in (3, 4, 5):
+        rotate(path)
+        append(path, HEADER + lines(number))
+    for number in (2, 3):
+        compress(path.with_name(f"rows.csv.{number}"))
+    if down:
+        reading.restart()
+    assert reading.drain() == [1, 2, 4, 5]
+    assert len(reading.gaps) == 1 and "passed over rows.csv.2.gz, compressed" in reading.gaps[0]
+
+
+def test_a_copy_made_while_only_a_header_had_been_read_is_a_gap(tmp_path):
+    append(path := tmp_path / "rows.csv", HEADER)
+    reading = Reading(FollowedFile(path, PARSER))
+    reading.drain()
+    append(path, lines(1))
+    rotate(path, copy=True)
+    append(path, HEADER + lines(2))
+    reading.restart()
+    assert (reading.drain(), reading.gaps) == (
+        [2],
+        ["rows.csv.1 may hold lines that were not read"],
+    )
+
+
+@pytest.mark.parametrize("stalled_first", [False, True])
+def test_a_rotated_file_that_lacks_a_column_is_named_and_passed(path, reading, stalled_first):
+    rotate(path)
+    append(path, "half,other\n1,2\n")
+    if stalled_first:
+        with pytest.raises(InputError, match="no column 'n'"):
+            reading.drain()
+    rotate(path)
+    append(path, HEADER + lines(3))
+    reading.restart()
+    assert reading.drain() == [1, 2, 3]
+    reading.restart()
+    reading.drain()
+    assert len(reading.gaps) == 1
+    assert reading.gaps[0].startswith("passed over rows.csv.1: there is no column 'n'")
+
+
+@pytest.mark.parametrize("stored", ["with its header", "by the last release", "as the end"])
+def test_a_header_far_into_the_file_governs_after_a_restart(path, reading, stored):
+    append(path, lines(2) * (HEAD_BYTES // 5) + "n,note,half\n3,x,1.5\n")
+    assert reading.drain()[-2:] == [2, 3]
+    if stored == "as the end":
+        reading.position = AT_END
+    elif stored == "by the last release":
+        known = json.loads(reading.position)
+        reading.position = json.dumps(
+            {k: known[k] for k in ("inode", "offset", "witness")}
+        ).encode()
+    reading.restart()
+    reading.drain()
+    append(path, "4,x,2\n" + HEADER + lines(5))
+    assert (reading.drain()[-4:], reading.skipped) == ([2, 3, 4, 5], 0)
+
+
+def test_rows_under_a_header_that_lacks_a_column_are_skipped_and_counted(path, reading):
+    append(path, "half,other\n7,8\n" + HEADER + lines(3))
+    assert (reading.drain(), reading.skipped) == ([1, 2, 3], 1)
+    assert "'n' (1)" in reading.notes

@@ -13,7 +13,6 @@ import pyzstd
 import xlsxwriter
 
 from dsmeans.errors import InputError
-from dsmeans.tables.formats.json_keys import lines_with_new_keys
 from dsmeans.tables.table import open_table
 from tests.tables.reading import CSV, HEADER, LINES, NAMES, ROWS, SITES, assert_clean, read, write
 
@@ -169,7 +168,8 @@ def test_folder_of_mixed_files_in_natural_order(tmp_path):
     write(tmp_path, "\n".join(LINES[20:]), "part-10.csv")
     write(tmp_path, "About these files", "README.txt")
     write(tmp_path, "", "_SUCCESS")
-    assert_clean(read(tmp_path))
+    with pytest.warns(UserWarning, match="README.txt.*_SUCCESS"):
+        assert_clean(read(tmp_path))
 
 
 def test_later_file_with_a_column_missing_or_added(tmp_path):
@@ -226,7 +226,45 @@ def test_comments_in_json_lines_are_no_rows(tmp_path, mark):
     assert_clean(read(write(tmp_path, "\n".join([f"{mark} exported today", "", *lines]))))
 
 
-def test_a_late_json_key_is_found_among_thousands():
+def test_a_late_json_key_is_found_among_thousands(tmp_path):
     wide = json.dumps({f"feature é {i}": i for i in range(9_000)}).encode()
     late = wide[:-1] + b', "late" : "::1"}'
-    assert list(lines_with_new_keys([wide, wide, late, late])) == [wide, late]
+    table = open_table([write(tmp_path, b"\n".join([b'{"a": 1}'] * 1_000 + [wide, wide, late]))])
+    assert table.find("late") == "late"
+
+
+def test_a_json_key_that_only_a_later_file_has_is_a_column_too(tmp_path):
+    (first, _), (second, rows) = with_late_key(50, 50), with_late_key(9_000, 1_500)
+    later = write(tmp_path, second, "2.jsonl")
+    found = read(write(tmp_path, first, "1.jsonl"), later)
+    assert (found.names, found.tally.skipped) == (["a", "b.c"], 1_550)
+    np.testing.assert_array_equal(found.rows, rows[1_500:])
+    with pytest.raises(InputError, match=r"2\.jsonl: column 'b\.c' is not in"):
+        read(write(tmp_path, "a\n1.5\n2.5\n"), later)
+
+
+def test_a_list_that_grows_longer_late_loses_no_item(tmp_path):
+    frame = pl.DataFrame({"e": [[0.5, 1.5]] * 1_100 + [[0.5, 1.5, 99.0]] * 9_000})
+    found = read(save(frame, tmp_path, "parquet"))
+    assert (found.names, found.rows[-1].tolist()) == (["e[0]", "e[1]", "e[2]"], [0.5, 1.5, 99])
+
+
+@pytest.mark.parametrize("writer", ["parquet", "ndjson"])
+def test_the_indices_of_sparse_vectors_are_not_clustered(tmp_path, writer):
+    vectors = [{"type": 0, "size": 4, "indices": [0, 3], "values": list(row)} for row in ROWS]
+    path = save(FRAME.with_columns(pl.Series("features", vectors)), tmp_path, writer)
+    with pytest.raises(InputError, match=r"'features' holds sparse vectors.*vector_to_array"):
+        read(path)
+    assert_clean(read(path, columns=NAMES))
+
+
+def test_arff_is_refused_by_name(tmp_path):
+    arff = "% Sizes\n\n@RELATION sizes\n@attribute a numeric\n@attribute b numeric\n@data\n1,2\n"
+    with pytest.raises(InputError, match=r"ARFF.*export it as CSV"):
+        read(write(tmp_path, arff))
+
+
+def test_a_second_header_in_a_sheet_is_refused(tmp_path):
+    rows = [FRAME.columns, *FRAME.rows(), ["site", "height", "width"], *FRAME.rows()]
+    with pytest.raises(InputError, match="row 32 names the columns anew"):
+        read(workbook(tmp_path, data=rows))

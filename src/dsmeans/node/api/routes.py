@@ -25,7 +25,9 @@ from dsmeans.node.sources.source import Step
 from dsmeans.node.storage.alerts import AlertLog
 from dsmeans.node.storage.store import StorageError
 from dsmeans.node.view import Page, Status, View
+from dsmeans.tables.batch import Batch
 from dsmeans.tables.decoder import Decoder
+from dsmeans.tables.request import TooLarge
 
 MAX_KEY_LENGTH = 200
 
@@ -64,29 +66,31 @@ class Api:
         key = request.headers.get("Idempotency-Key")
         if key is not None and not (0 < len(key) <= MAX_KEY_LENGTH and key.isascii()):
             raise InputError(f"an Idempotency-Key is 1 to {MAX_KEY_LENGTH} ASCII characters")
-        async with self._bodies.read(request) as body:
-            delivery = await asyncio.to_thread(self._delivery, body, key)
+        decoder = self._format.decoder()
+        async with self._bodies.read(request, decoder.memory_needed) as body:
+            delivery = await asyncio.to_thread(self._delivery, decoder, body.pop(), key)
             receipt = await self._runner.deliver(delivery)
         answer: dict[str, object] = {"rows": receipt.rows, "skipped": receipt.skipped}
         if receipt.skipped and delivery.step.rows:
             answer["note"] = delivery.step.rows.skipped_note
         return _json(answer)
 
-    def _delivery(self, body: bytes, key: str | None) -> Delivery:
-        decoder = self._format.decoder()
+    def _delivery(self, decoder: Decoder, body: bytes, key: str | None) -> Delivery:
         rows = self._format.rows(decoder.decode(body), decoder)
         if rows.skipped and not len(rows.values):
             raise InputError(f"no usable row: {rows.skipped_note}")
         return Delivery(Step(rows), "POST /rows", key=key, checksum=zlib.crc32(body) if key else 0)
 
     async def _predict(self, request: web.Request) -> web.Response:
-        async with self._bodies.read(request) as body:
-            answer = await asyncio.to_thread(self._labels, self._require_model(), body)
+        decoder = Decoder(self._format.charter.columns, None, self._format.reading)
+        async with self._bodies.read(request, decoder.memory_needed) as body:
+            model = self._require_model()
+            batch = await asyncio.to_thread(decoder.decode, body.pop())
+            answer = await asyncio.to_thread(self._labels, model, batch)
         return web.Response(body=answer, content_type="application/json")
 
-    def _labels(self, model: Model, body: bytes) -> bytes:
+    def _labels(self, model: Model, batch: Batch) -> bytes:
         """One label per input row, and null for a row that cannot be used."""
-        batch = Decoder(self._format.charter.columns, None, self._format.reading).decode(body)
         ids, scores = np.full((2, len(batch.usable)), None, dtype=object)
         if len(batch.rows):
             ids[batch.usable], scores[batch.usable] = model.label(batch.rows)
@@ -153,6 +157,8 @@ class Api:
 async def _errors_as_json(request: web.Request, handler: Handler) -> web.StreamResponse:
     try:
         return await handler(request)
+    except TooLarge as error:
+        return error_response(413, str(error))
     except InputError as error:
         return error_response(400, str(error))
     except StorageError as error:

@@ -16,10 +16,14 @@ BLOCK_BYTES = 4 << 20
 class LineParser(Protocol):
     """Turns the lines of one source into rows."""
 
-    def begin(self, head: bytes) -> None:
-        """A file begins, and `head` is empty; or it is resumed, and `head` is its first lines.
+    @property
+    def header(self) -> bytes:
+        """The line that names the columns of the lines to come, if there is one. Never a row."""
 
-        Those were counted in an earlier run, and only tell the layout.
+    def begin(self, head: bytes) -> None:
+        """A file begins, and `head` is empty; or it is resumed, and `head` is earlier lines.
+
+        Those were counted before, and only tell the layout.
         """
 
     def parse(self, lines: bytes, now: float) -> Rows | None:
@@ -54,6 +58,10 @@ class TableParser:
 
     def __init__(self, row_format: RowFormat) -> None:
         self._format = row_format
+
+    @property
+    def header(self) -> bytes:
+        return self._decoder.header
 
     def begin(self, head: bytes) -> None:
         self._decoder = self._format.decoder()

@@ -1,7 +1,7 @@
 """Parquet, Arrow and NumPy files as sources: formats that know their own columns."""
 
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -26,7 +26,13 @@ class FrameSource:
     open_ended = False
     named = True
 
-    def __init__(self, frame: pl.DataFrame | pl.LazyFrame, options: ReadOptions) -> None:
+    def __init__(
+        self,
+        frame: pl.DataFrame | pl.LazyFrame,
+        options: ReadOptions,
+        partitions: Sequence[str] = (),
+    ) -> None:
+        self.partitions = partitions
         self._in_memory = isinstance(frame, pl.DataFrame)
         self._frame = _flatten(frame.lazy())
         self._options = options
@@ -48,6 +54,24 @@ class FrameSource:
         for frame in frames:
             yield part_of(frame, numbers, raw, np.arange(row, row + frame.height), self.marks)
             row += frame.height
+
+
+def scan_file(
+    scan: Callable[..., pl.LazyFrame], file: Path | bytes, options: ReadOptions
+) -> FrameSource:
+    """Folders such as `site=a` add a column, as text, unless the file has such a column itself."""
+    frame = scan(file, glob=False, hive_partitioning=False)
+    keys = partition_names(file) if isinstance(file, Path) else []
+    if isinstance(file, bytes) or not 0 < len(keys) == len({*keys} - {*frame.collect_schema()}):
+        return FrameSource(frame, options)
+    schema = dict.fromkeys(keys, pl.String)
+    frame = scan(file.absolute(), glob=False, hive_partitioning=True, hive_schema=schema)
+    return FrameSource(frame, options, keys)
+
+
+def partition_names(file: Path) -> list[str]:
+    folders = file.absolute().parent.parts
+    return [folder.partition("=")[0] for folder in folders if folder.count("=") == 1]
 
 
 class ArraySource:
@@ -129,7 +153,7 @@ def _inner_columns(frame: pl.LazyFrame, index: int, name: str, dtype: pl.DataTyp
         check_width(dtype.size)
         return [column.arr.get(i).alias(f"{name}[{i}]") for i in range(dtype.size)]
     if isinstance(dtype, pl.List) and dtype.inner.is_numeric():
-        size = frame.head(SAMPLE_ROWS).select(column.list.len().max()).collect().item() or 0
+        size = frame.select(column.list.len().max()).collect(engine="streaming").item() or 0
         check_width(size)
         return [column.list.get(i, null_on_oob=True).alias(f"{name}[{i}]") for i in range(size)]
     return []

@@ -6,15 +6,22 @@ read again as text, to tell a dressed number from a gap, a comment or a blank li
 
 import csv
 import io
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from copy import copy
+from dataclasses import replace
 from itertools import islice
+from typing import Self
 
 import numpy as np
 import polars as pl
 
 from dsmeans.errors import InputError
-from dsmeans.tables.infer import layout
+from dsmeans.tables.formats.sections import SECTION_CELLS, Cursor
+from dsmeans.tables.infer import layout, records
+from dsmeans.tables.infer.headers import HeaderFinder
 from dsmeans.tables.infer.numbers import MISSING, POINT, find_marks, to_numbers
+from dsmeans.tables.limits import MAX_HEADER_CHANGES, check_width
+from dsmeans.tables.names import NameIndex, clean, listed
 from dsmeans.tables.options import ReadOptions
 from dsmeans.tables.source import SAMPLE_ROWS, Part
 
@@ -22,6 +29,8 @@ _NEWLINE, _RETURN, _QUOTE, _SPACE = b'\n\r" '
 # A column past the last one. It is filled only in a row with too many cells, whose values may
 # have slipped sideways. No real name clashes with it, as those are trimmed.
 _SURPLUS = " surplus"
+# What a row costs in memory beside its cells.
+_CELLS_PER_ROW = 4
 
 
 class Delimited:
@@ -37,28 +46,86 @@ class Delimited:
     ) -> None:
         """With `lenient`, a quote that is never closed spoils its line instead of the file."""
         self._lenient = lenient
-        n_lines = 3 * layout.LAYOUT_LINES + (options.header_line or 0)
+        n_lines = 3 * records.LAYOUT_LINES + (options.header_line or 0)
         text = b"".join(islice(io.BytesIO(head), n_lines)).decode()
         self.separator, header = layout.find_layout(text, options, expected)
         self.names, self.named, self.first_line = header.names, header.named, header.first_line
+        if not self.named and len(expected) == len(self.names):
+            self.names = list(expected)
+        self._commented = header.commented
+        self._first_names = self._written = self.names
+        self._finder = HeaderFinder(header, self.separator, expected)
+        *above, body = head.split(b"\n", self.first_line - 1)
+        self.header = above[-1] + b"\n" if self.named else b""
         self.marks = POINT
-        body = b"".join(islice(io.BytesIO(head), self.first_line - 1, None))
-        part = self.parse(body[: self.whole(body)], self.first_line, (), self.names)
-        wanted = ~(part.blank | part.broken | np.isin(part.places, options.skip_lines))
-        self.sample = part.filter(wanted).raw.head(SAMPLE_ROWS)
+        self.sample = self._take_sample(body[: self.whole(body)], options.skip_lines)
         self.marks = find_marks(self.sample, options.decimal, self.separator)
 
+    def _take_sample(self, body: bytes, skip_lines: Sequence[int]) -> pl.DataFrame:
+        frames, n_lines = [pl.DataFrame(schema=dict.fromkeys(self.names, pl.String))], 0
+        for section in Cursor(self).advance(body):
+            part = section.parse((), self.names)
+            frames.append(
+                part.raw.filter(~(part.blank | part.broken | np.isin(part.places, skip_lines)))
+            )
+            if (n_lines := n_lines + section.block.count(b"\n")) > 3 * SAMPLE_ROWS:
+                break
+        return pl.concat(frames).head(SAMPLE_ROWS)
+
+    @property
+    def most_lines(self) -> int:
+        return SECTION_CELLS // (len(self.names) + _CELLS_PER_ROW)
+
+    def new_headers(self, block: bytes, ends: np.ndarray) -> Iterator[tuple[int, Self]]:
+        written, n_changes, row_start = self._written, 0, 0
+        for index, cells in self._finder.find(block, ends):
+            start = ends[index - 1] if index else 0
+            if cells == written or self.whole(block[row_start:start]) < start - row_start:
+                continue  # A mere repeat, or a line within a quoted cell.
+            if (n_changes := n_changes + 1) > MAX_HEADER_CHANGES and not self._lenient:
+                raise InputError(
+                    f"the header changes more than {MAX_HEADER_CHANGES} times within a few"
+                    " megabytes; write the rows in one order, or as JSON Lines"
+                )
+            written, row_start = cells, start
+            yield index, self._under(cells, block[start : ends[index]])
+
+    def _under(self, cells: list[str], line: bytes) -> Self:
+        """The parser for rows under another header. It spells the names as the first one did."""
+        check_width(len(cells))
+        parser, first = copy(self), NameIndex(self._first_names)
+        parser._written, parser.header, parser.named = cells, line, True
+        if cells == self._first_names[1:] and self._first_names[:1] == clean([""]):
+            cells = ["", *cells]  # R writes no name above its row names.
+        parser.names = clean([first.get(name) or name for name in clean(cells)])
+        return parser
+
     def whole(self, block: bytes) -> int:
-        """How many bytes of a block of lines hold whole rows. A quoted cell may run past it."""
         if self._lenient or _QUOTE not in block or self._well_quoted(block):
             return len(block)
-        *_, last = layout.records(block.decode() + "\n", self.separator)
+        *_, last = records.split(block.decode() + "\n", self.separator)
         return sum(map(len, islice(io.BytesIO(block), last.line - 1)))
 
     def parse(
         self, block: bytes, first_line: int, numbers: Sequence[str], raw: Sequence[str]
     ) -> Part:
-        """The rows of a block."""
+        """The rows of a block. A column that a later header lacks is null."""
+        present = set(self.names)
+        if (absent := [name for name in numbers if name not in present]) and not self._lenient:
+            raise InputError(
+                f"line {first_line - 1:,} is a new header, without {listed(absent)}; split the"
+                " file there, or name the columns that all rows have with --columns"
+            )
+        asked = ([name for name in names if name in present] for names in (numbers, raw))
+        part = self._parse(block, first_line, *asked)
+        if present.issuperset([*numbers, *raw]):
+            return part
+        floats = _with_nulls(part.numbers, numbers, pl.Float64(), len(part))
+        return replace(part, numbers=floats, raw=_with_nulls(part.raw, raw, pl.String(), len(part)))
+
+    def _parse(
+        self, block: bytes, first_line: int, numbers: Sequence[str], raw: Sequence[str]
+    ) -> Part:
         if self.separator == " ":
             block = _single_spaces(block)
         starts = None
@@ -114,8 +181,7 @@ class Delimited:
         index = np.asarray(doubtful)
         bounds = _row_bounds(block)
         if cells is None:
-            spans = zip(bounds[index].tolist(), bounds[index + 1].tolist(), strict=True)
-            cells = self._read(b"".join(block[a:b] for a, b in spans), self.names, set())
+            cells = self._read(_rows_at(block, bounds, index), self.names, set())
         blank, broken, no_row = (np.zeros(len(part), dtype=bool) for _ in range(3))
         blank[index], broken[index], no_row[index] = self._classify(cells)
         if len(self.names) > 1:
@@ -136,8 +202,9 @@ class Delimited:
         filled = pl.sum_horizontal(pl.all() != "")
         comment = first.str.starts_with("#") & ~first.str.to_lowercase().is_in(MISSING)
         # A row may start with a colour or a hashtag; a comment leaves most columns empty.
-        comment &= (filled <= max(1, len(self.names) // 2)) | first.is_in(["#fields", "#types"])
-        repeat = pl.all_horizontal(pl.nth(i) == name for i, name in enumerate(self.names[:4]))
+        sparse = filled <= max(1, len(self.names) // 2)
+        comment &= sparse | first.is_in(["#fields", "#types"]) | self._commented
+        repeat = pl.all_horizontal(pl.nth(i) == name for i, name in enumerate(self._written[:4]))
         masks = cells.select(
             blank=filled == 0, broken=pl.last() != "", no_row=comment | (repeat & self.named)
         )
@@ -161,10 +228,10 @@ class Delimited:
         text = block.decode()
         lines = text.split("\n")[:-1]
         if self._lenient:
-            rows = [next(layout.records(line + "\n", self.separator)).cells for line in lines]
+            rows = [next(records.split(line + "\n", self.separator)).cells for line in lines]
             starts = list(range(len(lines)))
         else:
-            found = list(layout.records(text, self.separator))
+            found = list(records.split(text, self.separator))
             for record in found:
                 self._check_closed(lines[record.line - 1 : record.last_line], record, first_line)
             rows, starts = [r.cells for r in found], [r.line - 1 for r in found]
@@ -172,7 +239,7 @@ class Delimited:
         csv.writer(rewritten, delimiter=self.separator, lineterminator="\n").writerows(rows)
         return rewritten.getvalue().encode(), np.array(starts, np.int64)
 
-    def _check_closed(self, lines: list[str], record: layout.Record, first_line: int) -> None:
+    def _check_closed(self, lines: list[str], record: records.Record, first_line: int) -> None:
         """A stray quote must not swallow the rows up to the next one."""
         if len(lines) == 1:
             return
@@ -184,6 +251,19 @@ class Delimited:
 
 def unclosed_quote(line: int) -> InputError:
     return InputError(f"line {line:,} opens a quote that is not closed at the end of its cell")
+
+
+def _with_nulls(
+    frame: pl.DataFrame, names: Sequence[str], dtype: pl.DataType, n_rows: int
+) -> pl.DataFrame:
+    nulls = pl.Series(dtype=dtype).clear(n_rows)
+    return pl.DataFrame({name: frame.get_column(name, default=nulls) for name in names})
+
+
+def _rows_at(block: bytes, bounds: np.ndarray, index: np.ndarray) -> bytes:
+    chosen = np.zeros(len(bounds) - 1, dtype=bool)
+    chosen[index] = True
+    return np.frombuffer(block, dtype=np.uint8)[np.repeat(chosen, np.diff(bounds))].tobytes()
 
 
 def _row_bounds(block: bytes) -> np.ndarray:

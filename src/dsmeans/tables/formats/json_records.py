@@ -1,133 +1,122 @@
-"""JSON records to parts. Nested values become columns named "a.b" and "a[0]".
-
-Polars reads the lines that are shaped like the first ones. The others go through `json`, which
-also takes the NaN that Python writes.
-"""
+"""JSON Lines and JSON documents as tables, and how to tell one from the other."""
 
 import io
-import json
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from functools import lru_cache
+from collections.abc import Iterator, Sequence
 from itertools import compress, dropwhile, islice
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
 
 from dsmeans.errors import InputError
-from dsmeans.tables.infer.numbers import find_marks, to_numbers
-from dsmeans.tables.limits import MAX_COLUMNS, MAX_NESTING, check_width
-from dsmeans.tables.names import key, literal, unnamed
+from dsmeans.tables.formats import json_values
+from dsmeans.tables.formats.json_values import Record, as_numbers, as_record, as_text
+from dsmeans.tables.formats.sections import SECTION_CELLS
+from dsmeans.tables.infer.numbers import find_marks
 from dsmeans.tables.options import ReadOptions
 from dsmeans.tables.source import SAMPLE_ROWS, Part
 
-Cells = dict[str, str | None]
-Route = tuple[str | int, ...]
-"""The keys and positions that lead to a value in a record."""
-
-# One bad line makes Polars refuse a block. It is then offered this many lines at a time.
-_RETRY_LINES = 256
+# Records are Python objects for a moment, and more at once only miss the cache.
+_MOST_RECORDS = 8192
 _COMMENT_MARKS = (b"#", b"//")
 
 
-class JsonLines:
-    """The columns of one file or stream, and the parser for its blocks of whole lines."""
+class _Records:
+    """The columns that some records have."""
 
     named = True
+
+    def __init__(self, first: list[Record], options: ReadOptions, expected: Sequence[str]) -> None:
+        """With `expected` names there are no columns to choose, so others need not be sampled."""
+        settled = expected and json_values.has_columns(first, expected)
+        names = expected if settled else json_values.new_names(first)
+        found = json_values.columns(first, names)
+        self.sample = pl.DataFrame([as_text(name, values) for name, values in found.items()])
+        self.marks = find_marks(self.sample, options.decimal)
+
+    @property
+    def most_lines(self) -> int:
+        return min(_MOST_RECORDS, SECTION_CELLS // max(self.sample.width, 1))
+
+    def _widen(self, records: list[Record]) -> None:
+        """Take in the columns of later records. In the sample they are empty."""
+        added = json_values.new_names(records, self.sample.columns)
+        self.sample = self.sample.with_columns(pl.lit(None, pl.String).alias(n) for n in added)
+
+    def _part(
+        self, records: list[Record], places: np.ndarray, numbers: Sequence[str], raw: Sequence[str]
+    ) -> Part:
+        found = json_values.columns(records, [*numbers, *raw], self.sample.columns)
+        floats = pl.DataFrame([as_numbers(name, found[name], self.marks) for name in numbers])
+        return Part.intact(floats, pl.DataFrame([as_text(n, found[n]) for n in raw]), places)
+
+
+class JsonLines(_Records):
+    """The columns of one file or stream, and the parser for its blocks of whole lines."""
+
     first_line = 1
+    header = b""
 
     def __init__(self, head: bytes, options: ReadOptions, expected: Sequence[str] = ()) -> None:
-        """With `expected` names there are no columns to choose, and the sample ends on them."""
         lines = islice(filter(_is_record, io.BytesIO(head)), SAMPLE_ROWS)
-        records, unseen = [], set(map(key, expected))
-        for leaves in filter(None, map(_parse_line, lines)):
-            records.append(leaves)
-            if expected and not (unseen := unseen - {key(_name(route)) for route in leaves}):
-                break
-        routes = dict.fromkeys(route for leaves in records for route in leaves)
-        check_width(len(routes))
-        self._routes = {_name(route): route for route in routes}
-        self.sample = to_frame(list(map(_cells, records)))
-        self.marks = find_marks(self.sample, options.decimal)
-        self._one_spelling = len(self._routes) == self.sample.width
+        super().__init__(list(filter(None, map(_parse_line, lines))), options, expected)
 
-    def widen(self, lines: Iterable[bytes]) -> None:
-        """Take in the columns of later lines. In the sample they are empty."""
-        known = set(map(key, self._routes))
-        added = []
-        for leaves in filter(None, map(_parse_line, lines)):
-            for route in leaves:
-                if key(name := _name(route)) not in known:
-                    known.add(key(name))
-                    self._routes[name] = route
-                    added.append(pl.lit(None, pl.String).alias(name))
-            check_width(len(self._routes))
-        self.sample = self.sample.with_columns(added)
+    def widen(self, block: bytes) -> None:
+        records = list(filter(None, map(_parse_line, block.split(b"\n"))))
+        flat = b"[" not in block and block.count(b"{") == len(records)
+        if not (flat and set().union(*records) <= set(self.sample.columns)):
+            self._widen(records)
 
     def whole(self, block: bytes) -> int:
         return len(block)
 
+    def new_headers(self, block: bytes, ends: np.ndarray) -> Iterator[tuple[int, Self]]:
+        return iter(())
+
     def parse(
         self, block: bytes, first_line: int, numbers: Sequence[str], raw: Sequence[str]
     ) -> Part:
-        """The rows of a block."""
-        all_lines = block.split(b"\n")[:-1]
-        filled = np.array(list(map(_is_record, all_lines)), dtype=bool)
-        lines = all_lines if filled.all() else list(compress(all_lines, filled))
-        schema = dict.fromkeys(numbers, pl.Float64()) | dict.fromkeys(raw, pl.String())
-        frame = self._read(lines, schema)
-        floats = [to_numbers(frame[name], self.marks) for name in numbers]
-        texts = [frame[name] for name in raw]
-        broken = np.zeros(len(lines), dtype=bool)
-        if len(doubtful := self._doubtful(frame, numbers)):
-            parsed = [_parse_line(lines[row]) for row in doubtful]
-            broken[doubtful.to_numpy()] = [leaves is None for leaves in parsed]
-            mended = to_frame([_cells(leaves or {}) for leaves in parsed], frame.columns)
-            floats = [c.scatter(doubtful, to_numbers(mended[c.name], self.marks)) for c in floats]
-            texts = [c.clone().scatter(doubtful, mended[c.name]) for c in texts]
+        lines = block.split(b"\n")[:-1]
+        filled = np.array(list(map(_is_record, lines)), dtype=bool)
+        parsed = list(map(_parse_line, compress(lines, filled)))
         places = first_line + np.flatnonzero(filled)
-        return Part(pl.DataFrame(floats), pl.DataFrame(texts), places, broken & False, broken)
+        part = self._part([record or {} for record in parsed], places, numbers, raw)
+        broken = np.array([record is None for record in parsed], dtype=bool)
+        return Part(part.numbers, part.raw, places, part.blank, broken)
 
-    def _doubtful(self, frame: pl.DataFrame, numbers: Sequence[str]) -> pl.Series:
-        """Rows in which a null may hide a value. Logs leave fields out, so there it takes more."""
-        gaps = pl.all().is_null()
-        sparse = self._one_spelling and not numbers
-        doubt = pl.all_horizontal(gaps) if sparse else pl.any_horizontal(gaps)
-        return frame.select(doubt).to_series().arg_true()
 
-    def _read(self, lines: list[bytes], schema: Mapping[str, pl.DataType]) -> pl.DataFrame:
-        """What Polars makes of some lines; all null where it refuses them."""
-        routes = {name: self._routes.get(name) or tuple(name.split(".")) for name in schema}
+class JsonDocument(_Records):
+    """The table in one JSON value."""
+
+    unit = "row"
+    open_ended = False
+
+    def __init__(self, data: bytes, options: ReadOptions, expected: Sequence[str]) -> None:
         try:
-            nested = _type_of([(routes[name], dtype) for name, dtype in schema.items()])
-            assert isinstance(nested, pl.Struct)
-            frame = pl.read_ndjson(b"\n".join(lines), schema=nested.to_schema(), ignore_errors=True)
-            frame = frame.select(_follow(route).alias(name) for name, route in routes.items())
-            if frame.height == len(lines) and frame.schema == schema:
-                return frame
-        except (pl.exceptions.PolarsError, UnicodeError):
-            if len(lines) > _RETRY_LINES:
-                starts = range(0, len(lines), _RETRY_LINES)
-                return pl.concat(self._read(lines[i : i + _RETRY_LINES], schema) for i in starts)
-        return pl.DataFrame(schema=schema).clear(len(lines))
+            document = json_values.decode(data)
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"this is neither JSON Lines nor a JSON document: {error}") from None
+        self._values = _records_in(document, expected) if isinstance(document, dict) else document
+        super().__init__(list(map(as_record, self._values[:SAMPLE_ROWS])), options, expected)
+        if not (expected and self.sample.columns == list(expected)):
+            for _, records in self._slices():
+                self._widen(records)
 
+    def parts(self, numbers: Sequence[str], raw: Sequence[str]) -> Iterator[Part]:
+        for start, records in self._slices():
+            yield self._part(records, start + 1 + np.arange(len(records)), numbers, raw)
 
-def read_document(text: str, expected: Sequence[str]) -> pl.DataFrame:
-    """The table in one JSON value, as a frame of text."""
-    try:
-        document = json.loads(text, parse_float=str, parse_int=str)
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"this is neither JSON Lines nor a JSON document: {error}") from None
-    records = _records_in(document, expected) if isinstance(document, dict) else document
-    return to_frame([_cells(_leaves(record)) for record in records])
+    def _slices(self) -> Iterator[tuple[int, list[Record]]]:
+        for start in range(0, len(self._values), size := self.most_lines):
+            yield start, list(map(as_record, self._values[start : start + size]))
 
 
 def _records_in(document: dict[str, Any], expected: Sequence[str]) -> list[Any]:
     """An object may be one record, a wrapper around records, or a set of columns as in pandas."""
     values = list(document.values())
     arrays = [value for value in values if isinstance(value, list)]
-    if expected and set(map(key, expected)) <= {key(_name(r)) for r in _leaves(document)}:
+    if expected and json_values.has_columns([document], expected):
         return [document]
     names, rows = document.get("columns"), document.get("data")
     if isinstance(names, list) and isinstance(rows, list):
@@ -162,101 +151,13 @@ def is_json_lines(text: str) -> bool:
     return whole[0] or 2 * sum(whole) > len(lines)
 
 
-def to_frame(records: list[Cells], names: Sequence[str] | None = None) -> pl.DataFrame:
-    """Line records up by name. A name that a record spells another way is still found."""
-    spellings: dict[str, dict[str, None]] = {}
-    for name in dict.fromkeys(name for record in records for name in record):
-        spellings.setdefault(key(name), {})[name] = None
-    if names is None:
-        check_width(len(spellings))
-        names = [name for alike in spellings.values() for name in _distinct(alike, records)]
-    columns, taken = {}, set(names)
-    for name in names:
-        values = [record.get(name) for record in records]
-        for other in (o for o in spellings.get(key(name), {}) if o not in taken):
-            values = [
-                r.get(other) if v is None else v for v, r in zip(values, records, strict=True)
-            ]
-        columns[name] = pl.Series(name, values, dtype=pl.String)
-    return pl.DataFrame(columns)
-
-
-def _distinct(alike: Iterable[str], records: list[Cells]) -> list[str]:
-    """Spellings are one column, unless a record holds two of them."""
-    first, *others = alike
-    return [first, *(o for o in others if any(o in r and first in r for r in records))]
-
-
-def _type_of(leaves: list[tuple[Route, pl.DataType]]) -> pl.DataType:
-    """The nested type that has these types at the ends of these routes."""
-    if ended := [dtype for route, dtype in leaves if not route]:
-        return ended[0]
-    if isinstance(leaves[0][0][0], int):
-        return pl.List(_type_of([(route[1:], dtype) for route, dtype in leaves]))
-    fields: dict[str, list[tuple[Route, pl.DataType]]] = {}
-    for route, dtype in leaves:
-        fields.setdefault(str(route[0]), []).append((route[1:], dtype))
-    return pl.Struct({name: _type_of(inner) for name, inner in fields.items()})
-
-
-def _follow(route: Route) -> pl.Expr:
-    value = pl.col(literal(str(route[0])))
-    for step in route[1:]:
-        if isinstance(step, int):
-            value = value.list.get(step, null_on_oob=True)
-        else:
-            value = value.struct.field(literal(step))
-    return value
-
-
 def _is_record(line: bytes) -> bool:
     return bool(line := line.lstrip()) and not line.startswith(_COMMENT_MARKS)
 
 
-def _parse_line(line: bytes) -> dict[Route, Any] | None:
+def _parse_line(line: bytes) -> Record | None:
     try:
-        record = json.loads(line, parse_float=str, parse_int=str)
-        return _leaves(record) if isinstance(record, dict | list) else None
+        value = json_values.decode(line) if line.lstrip().startswith((b"{", b"[")) else None
     except (ValueError, RecursionError):
         return None
-
-
-def _leaves(record: Any) -> dict[Route, Any]:
-    """Each plain value in a record, by its route. A bare list is a row without names."""
-    if not isinstance(record, dict):
-        values = record if isinstance(record, list) else [record]
-        record = dict(zip(unnamed(len(values)), values, strict=True))
-    leaves: dict[Route, Any] = {}
-
-    def visit(route: Route, branch: dict[str, Any] | list[Any]) -> None:
-        if len(route) >= MAX_NESTING:
-            raise InputError(f"a record is nested deeper than the limit of {MAX_NESTING} levels")
-        for step, value in branch.items() if isinstance(branch, dict) else enumerate(branch):
-            if isinstance(value, dict | list):
-                visit((*route, step), value)
-            else:
-                leaves[*route, step] = value
-
-    visit((), record)
-    return leaves
-
-
-def _cells(leaves: dict[Route, Any]) -> Cells:
-    return {_name(route): _text(value) for route, value in leaves.items()}
-
-
-@lru_cache(maxsize=MAX_COLUMNS)
-def _name(route: Route) -> str:
-    steps = (f"[{step}]" if isinstance(step, int) else f".{step.strip()}" for step in route)
-    return literal(_encodable("".join(steps)[1:])) or "x0"
-
-
-def _text(value: Any) -> str | None:
-    if value is None:
-        return None
-    return _encodable(value) if isinstance(value, str) else json.dumps(value)
-
-
-def _encodable(text: str) -> str:
-    """JSON can spell half of a surrogate pair, which UTF-8 cannot."""
-    return text if text.isascii() else text.encode(errors="replace").decode()
+    return value if value is None or type(value) is dict else as_record(value)

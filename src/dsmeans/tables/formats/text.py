@@ -8,9 +8,10 @@ from contextlib import closing
 
 import numpy as np
 
+from dsmeans.errors import InputError
 from dsmeans.tables.formats.delimited import Delimited, unclosed_quote
-from dsmeans.tables.formats.json_keys import lines_with_new_keys
 from dsmeans.tables.formats.json_records import JsonLines
+from dsmeans.tables.formats.sections import Cursor, Section
 from dsmeans.tables.formats.streams import Opener, blocks
 from dsmeans.tables.limits import MAX_LINE_BYTES
 from dsmeans.tables.options import ReadOptions
@@ -33,51 +34,56 @@ class TextSource:
         self.sample, self.marks, self.named = parser.sample, parser.marks, parser.named
         self.open_ended = isinstance(parser, JsonLines)
 
-    def find_late_columns(self) -> None:
-        """Add to the sample the columns that only later JSON records have. This reads the file."""
+    def find_late_columns(self, other: "TextSource | None" = None) -> None:
+        """Add to the sample the columns of further JSON records: this file's, or another's."""
         if isinstance(self._parser, JsonLines):
-            text = blocks(self._opener, self._options.encoding, _HEAD_STEP_BYTES)
-            self._parser.widen(lines_with_new_keys(text))
+            opener = (other or self)._opener
+            for block in blocks(opener, self._options.encoding, _HEAD_STEP_BYTES):
+                self._parser.widen(block)
             self.sample = self._parser.sample
 
     def parts(self, numbers: Sequence[str], raw: Sequence[str]) -> Iterator[Part]:
-        def parse(block: bytes, line: int) -> Part:
-            part = self._parser.parse(block, line, numbers, raw)
+        def parse(section: Section) -> Part:
+            part = section.parse(numbers, raw)
             return part.filter(~np.isin(part.places, self._options.skip_lines))
 
         with ThreadPoolExecutor(_BLOCKS_AT_ONCE) as pool:
             coming: deque[Future[Part]] = deque()
-            for block, line in self._whole_blocks():
-                coming.append(pool.submit(parse, block, line))
+            for section in self._sections():
+                coming.append(pool.submit(parse, section))
                 if len(coming) > _BLOCKS_AT_ONCE:
                     yield coming.popleft().result()
             yield from (part.result() for part in coming)
 
-    def _whole_blocks(self) -> Iterator[tuple[bytes, int]]:
-        """Blocks of whole rows, each with the number of its first line."""
-        line, rest = 1, b""
+    def _sections(self) -> Iterator[Section]:
+        cursor, above, rest = Cursor(self._parser), self._parser.first_line - 1, b""
         for lines in blocks(self._opener, self._options.encoding, BLOCK_BYTES):
             reader = io.BytesIO(lines)
-            while line < self._parser.first_line and reader.readline():
-                line += 1
+            while above and reader.readline():
+                above -= 1
             block = rest + lines[reader.tell() :]
             size = self._parser.whole(block)
             block, rest = block[:size], block[size:]
-            if block:
-                yield block, line
-                line += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
+            yield from cursor.advance(block, keep_blank=self.sample.width == 1)
             if len(rest) > MAX_LINE_BYTES:
-                raise unclosed_quote(line)
+                raise unclosed_quote(cursor.line)
         if rest:
-            raise unclosed_quote(line)
+            raise unclosed_quote(cursor.line)
 
 
 def read_head(opener: Opener, options: ReadOptions) -> bytes:
     """Enough whole lines for the layout and the sample, blank lines and a title allowed for."""
-    head = b""
+    head, n_filled, n_blank = bytearray(), 0, 0
     with closing(blocks(opener, options.encoding, _HEAD_STEP_BYTES)) as steps:
         for lines in steps:
             head += lines
-            if head.count(b"\n") > 3 * SAMPLE_ROWS or len(head) > _MOST_HEAD_BYTES:
+            if lines.isspace():
+                n_blank += len(lines)
+            else:
+                n_filled += sum(map(bool, lines.splitlines()))
+            if n_filled > 3 * SAMPLE_ROWS or len(head) > _MOST_HEAD_BYTES:
+                # With no rows in its sample, the file would pass for an empty one.
+                if 2 * n_blank > _MOST_HEAD_BYTES and not all(map(bytes.isspace, steps)):
+                    raise InputError("the rows lie below megabytes of blank lines; remove those")
                 break
-    return head
+    return bytes(head)

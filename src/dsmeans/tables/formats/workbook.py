@@ -14,7 +14,7 @@ import polars as pl
 from dsmeans.errors import InputError
 from dsmeans.tables import names
 from dsmeans.tables.formats.columnar import part_of
-from dsmeans.tables.infer import layout
+from dsmeans.tables.infer import layout, records
 from dsmeans.tables.infer.numbers import find_marks, looks_numeric
 from dsmeans.tables.limits import MAX_SHEET_CELLS, check_unstreamed, check_width
 from dsmeans.tables.options import ReadOptions
@@ -39,6 +39,7 @@ class SheetSource:
         self._cells, self._places = cells.filter(wanted), places[wanted]
         empty = pl.all_horizontal(pl.all().str.strip_chars().fill_null("") == "")
         self._blank = self._cells.select(empty).to_series().to_numpy()
+        _refuse_new_header(self._cells, self._places)
         self.named = header.named
         self.sample = self._cells.filter(~self._blank).head(SAMPLE_ROWS)
         self.marks = find_marks(self.sample, options.decimal)
@@ -46,6 +47,19 @@ class SheetSource:
     def parts(self, numbers: Sequence[str], raw: Sequence[str]) -> Iterator[Part]:
         part = part_of(self._cells, numbers, raw, self._places, self.marks)
         yield replace(part, blank=self._blank)
+
+
+def _refuse_new_header(cells: pl.DataFrame, places: np.ndarray) -> None:
+    known = set(map(names.key, cells.columns))
+    numeric = pl.any_horizontal(pl.all().cast(pl.Float64, strict=False).is_not_null())
+    worded = ~cells.select(numeric).to_series()
+    share = 1.0 if worded.all() else 0.5
+    for place, row in zip(places[worded], cells.filter(worded).iter_rows(), strict=True):
+        written = [(cell or "").strip() for cell in row]
+        if records.names_again(written, known, share) and names.clean(written) != cells.columns:
+            raise InputError(
+                f"row {place:,} names the columns anew; put each table on a sheet of its own"
+            )
 
 
 def _read_grid(content: bytes, options: ReadOptions) -> pl.DataFrame:
@@ -114,10 +128,10 @@ def _rows_with_numbers(workbook: fastexcel.ExcelReader, name: str, options: Read
     return sum(any(map(looks_numeric, record.cells)) for record in _first_records(grid, options))
 
 
-def _first_records(grid: pl.DataFrame, options: ReadOptions) -> list[layout.Record]:
-    rows = grid.head(layout.LAYOUT_LINES + (options.header_line or 0)).iter_rows()
+def _first_records(grid: pl.DataFrame, options: ReadOptions) -> list[records.Record]:
+    rows = grid.head(records.LAYOUT_LINES + (options.header_line or 0)).iter_rows()
     found = (
-        layout.Record(line, line, [(cell or "").strip() for cell in cells])
+        records.Record(line, line, [(cell or "").strip() for cell in cells])
         for line, cells in enumerate(rows, start=1)
     )
     return [record for record in found if record.filled]

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,10 +11,11 @@ import polars as pl
 from dsmeans.clustering.columns import Column
 from dsmeans.errors import InputError
 from dsmeans.tables.formats.detect import blaming
+from dsmeans.tables.formats.text import TextSource
 from dsmeans.tables.infer.numbers import MISSING, Marks, to_numbers
 from dsmeans.tables.names import NameIndex, listed, unnamed
-from dsmeans.tables.source import SAMPLE_ROWS
-from dsmeans.tables.table import Table
+from dsmeans.tables.source import SAMPLE_ROWS, Source
+from dsmeans.tables.table import Table, partitions_of
 
 # How far to look for the first values of a column that starts out empty.
 _SEARCHED_ROWS = 200_000
@@ -63,7 +64,12 @@ def choose_columns(
     left_out = {name: "ignored" for name in table.names if name in ignored}
     if asked:
         left_out |= {n: "not asked for" for n in table.names if n not in asked and n not in ignored}
-    samples = _samples(table, [name for name in asked or table.names if name not in left_out])
+    else:
+        left_out |= {name: "partition" for name in table.partitions if name not in ignored}
+    candidates = [name for name in asked or table.names if name not in left_out]
+    samples = _samples(
+        table.sample, candidates, lambda empty: table.frames([table.names[0], *empty])
+    )
     values = {}
     for name, cells in samples.items():
         with blaming(table.files[0].name):
@@ -79,7 +85,10 @@ def choose_columns(
     if stray := [name for name in logged if name not in values]:
         raise InputError(f"--log names {listed(stray)}, which is not among the columns used")
     if not asked:
-        _refuse_added_columns(table, ignore)
+        _refuse_sparse_vectors(list(values))
+        for file, source in table.sources():
+            with blaming(file.name):
+                _refuse_added_columns(table, source, ignore)
     hints = _hints({n: v for n, v in values.items() if n not in logged}, asked=bool(asked))
     in_order = {name: left_out[name] for name in table.names if name in left_out}
     return Choice(tuple(Column(name, name in logged) for name in values), in_order, hints)
@@ -99,15 +108,17 @@ def match_columns(table: Table, names: Sequence[str]) -> list[str]:
     return [table.find(name) for name in names]
 
 
-def _samples(table: Table, names: Sequence[str]) -> dict[str, pl.Series]:
+def _samples(
+    sample: pl.DataFrame, names: Sequence[str], read: Callable[[list[str]], Iterable[pl.DataFrame]]
+) -> dict[str, pl.Series]:
     """Each column's first cells, or later ones where the first are all missing."""
-    samples = {name: table.sample[name] for name in names}
+    samples = {name: sample[name] for name in names}
     starts_empty = (c for c in samples.values() if str(c[0]).strip().lower() in MISSING)
     empty = [cells.name for cells in starts_empty if _present(cells).is_empty()]
     if not empty:
         return samples
     n_rows = 0
-    for frame in table.frames([table.names[0], *empty]):
+    for frame in read(empty):
         for name in empty:
             if _present(samples[name]).is_empty():
                 samples[name] = _present(frame[name].head(_SEARCHED_ROWS - n_rows))[:SAMPLE_ROWS]
@@ -212,18 +223,29 @@ def _is_id(words: list[str], numbers: np.ndarray) -> bool:
     return False
 
 
-def _refuse_added_columns(table: Table, ignore: Sequence[str]) -> None:
+def _refuse_added_columns(table: Table, source: Source, ignore: Sequence[str]) -> None:
     """A later file must not bring a feature that the first one lacks."""
-    for file, source in table.sources():
-        known = set(table.spell(source, [*table.names, *ignore]))
-        with blaming(file.name):
-            for cells in source.sample:
-                if cells.name in known or _why_not(cells, _finite_numbers(cells, source.marks)):
-                    continue
-                raise InputError(
-                    f"column {cells.name!r} is not in {table.files[0].name}; name the columns"
-                    " that all files share with --columns"
-                )
+    if isinstance(source, TextSource) and not table.open_ended:
+        source.find_late_columns()
+    known = {*table.spell(source, [*table.names, *ignore]), *partitions_of(source)}
+    added = [name for name in source.sample.columns if name not in known]
+    samples = _samples(source.sample, added, lambda empty: (p.raw for p in source.parts((), empty)))
+    for name, cells in samples.items():
+        if not _why_not(cells, _finite_numbers(cells, source.marks)):
+            raise InputError(
+                f"column {name!r} is not in {table.files[0].name}; name the columns"
+                " that all files share with --columns"
+            )
+
+
+def _refuse_sparse_vectors(names: list[str]) -> None:
+    for name in names:
+        vector = name.removesuffix(".indices[0]")
+        if vector != name and f"{vector}.values[0]" in names:
+            raise InputError(
+                f"column {vector!r} holds sparse vectors, as Spark writes them; save them as"
+                " arrays with Spark's vector_to_array, or name other columns with --columns"
+            )
 
 
 def _no_features(table: Table, left_out: dict[str, str]) -> InputError:

@@ -3,47 +3,31 @@
 `csv.Sniffer` does not serve here: a title, a decimal comma or aligned spaces each mislead it.
 """
 
-import csv
-import io
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import compress, islice, pairwise
-from typing import NamedTuple
+from itertools import compress, pairwise
 
 from dsmeans.errors import InputError
 from dsmeans.tables import names
 from dsmeans.tables.infer.numbers import MISSING, looks_numeric
-from dsmeans.tables.limits import MAX_LINE_BYTES, check_width
+from dsmeans.tables.infer.records import (
+    Record,
+    above_next_header,
+    first_records,
+    has_numbers,
+    uncomment,
+    written,
+)
+from dsmeans.tables.limits import check_width
 from dsmeans.tables.options import ReadOptions
 
-# Enough for the rows to outvote a title block.
-LAYOUT_LINES = 100
 # In order of preference, where two fit a file equally well.
 _SEPARATORS = ",\t;| "
-# Zeek and W3C logs name their columns in a comment; `numpy.savetxt` does so without the word.
-_COMMENTED_HEADER = re.compile(r"#\s*(fields:?(\s|$))?", re.IGNORECASE)
 # No row of measurements runs in even steps over this many columns by chance.
 _LEAST_SCALE_STEPS = 8
 _UNIT = re.compile(r"[(\[].*[)\]]")
-
-csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_LINE_BYTES))
-
-
-class Record(NamedTuple):
-    line: int
-    last_line: int
-    cells: list[str]
-
-    @property
-    def filled(self) -> int:
-        return sum(map(bool, self.cells))
-
-    @property
-    def is_comment(self) -> bool:
-        first = self.cells[0] if self.cells else ""
-        return first.startswith("#") and first.lower() not in MISSING
 
 
 @dataclass(frozen=True)
@@ -52,35 +36,27 @@ class Header:
     named: bool
     first_line: int
     """Where the rows begin."""
-
-
-def records(text: str, separator: str) -> Iterator[Record]:
-    """Split text by the lenient rules of Python's `csv`, trimming each cell."""
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-    line = 1
-    for cells in reader:
-        yield Record(line, reader.line_num, [cell.strip() for cell in cells])
-        line = reader.line_num + 1
-
-
-def _first_records(text: str, separator: str, options: ReadOptions) -> list[Record]:
-    if separator == " ":
-        text = re.sub(r" +(?=\r?$)", "", text.replace("\t", " "), flags=re.MULTILINE)
-    filled = (record for record in records(text, separator) if record.filled)
-    return list(islice(filled, LAYOUT_LINES + (options.header_line or 0)))
+    commented: bool = False
+    above_numbers: bool = True
+    """Whether the rows hold numbers. Among words alone, a second header is harder to tell."""
 
 
 def find_layout(text: str, options: ReadOptions, expected: Sequence[str]) -> tuple[str, Header]:
     """The separator and the header. A line that holds all the `expected` names settles both."""
     if wanted := set(map(names.key, expected)):
         for separator in options.separator or _SEPARATORS:
-            for record in _first_records(text, separator, options):
-                cells = (_uncomment(record) if record.is_comment else record).cells
+            for record in first_records(text, separator, options):
+                cells = written(record)
                 if len(cells) >= len(wanted) and wanted <= set(map(names.key, cells)):
                     check_width(len(cells))
-                    return separator, Header(names.clean(cells), True, record.last_line + 1)
+                    first_line = record.last_line + 1
+                    return separator, Header(
+                        names.clean(cells), True, first_line, record.is_comment
+                    )
+                if len(cells) >= len(wanted) and has_numbers(record, min(2, len(cells))):
+                    break  # A row, so a header further down is not the first.
     separator = _find_separator(text, options)
-    return separator, find_header(_first_records(text, separator, options), options, expected)
+    return separator, find_header(first_records(text, separator, options), options, expected)
 
 
 def _find_separator(text: str, options: ReadOptions) -> str:
@@ -88,7 +64,7 @@ def _find_separator(text: str, options: ReadOptions) -> str:
         return options.separator
     if declared := re.match(r'"?sep=([ -~\t])"?\r?\n', text):
         return declared[1]
-    fits = {s: _fit(_first_records(text, s, options)) for s in _SEPARATORS if s in text}
+    fits = {s: _fit(first_records(text, s, options)) for s in _SEPARATORS if s in text}
     best = max(fits, key=fits.__getitem__, default=",")
     return best if fits and fits[best][0] else ","
 
@@ -116,6 +92,7 @@ def find_header(
     check_width(max(len(record.cells) for record in found))
     if options.header_line:
         return _given_header(found, options.header_line)
+    found = above_next_header(found, expected)
     body = _Body(found)
     start = _first_row(found, body)
     if options.header_line is None:
@@ -212,7 +189,7 @@ def _pick_header(above: Sequence[Record], body: _Body) -> Record | None:
     """The fullest line of words above the rows. Two in a row leave the choice to the user."""
     worded = [r for r in above if any(c.lower() not in MISSING for c in body.numeric_cells(r))]
     plain = [record for record in worded if not record.is_comment and _may_name(record, body)]
-    comments = [_uncomment(record) for record in worded if record.is_comment]
+    comments = [uncomment(record) for record in worded if record.is_comment]
     commented = [record for record in comments if record.filled == body.width]
     fullest = max((min(record.filled, body.width) for record in plain), default=0)
     if commented and fullest < body.width:
@@ -244,13 +221,6 @@ def _splits_decimals(body: _Body) -> bool:
     return all(row[0].lstrip("-").isdecimal() and row[1].isdecimal() for row in body.rows)
 
 
-def _uncomment(record: Record) -> Record:
-    if record.cells[0] in ("#types", "#separator"):
-        return record._replace(cells=[])
-    first = _COMMENTED_HEADER.sub("", record.cells[0], count=1)
-    return record._replace(cells=[first, *record.cells[1:]] if first else record.cells[1:])
-
-
 def _two_headers(upper: Record, lower: Record) -> InputError:
     return InputError(
         f"lines {upper.line} and {lower.line} both look like headers: pass --skip-lines"
@@ -263,9 +233,9 @@ def _given_header(found: Sequence[Record], line: int) -> Header:
     below = [record for record in found if record.line >= line]
     if not below or below[0].line != line:
         raise InputError(f"--header-line {line} is empty, or past the end")
-    body = _Body(below)
+    body = _Body(above_next_header(below, ()))
     header = below[0]
-    return _header(_uncomment(header) if header.filled > body.width else header, body)
+    return _header(uncomment(header) if header.filled > body.width else header, body)
 
 
 def _header(record: Record, body: _Body) -> Header:
@@ -279,7 +249,8 @@ def _header(record: Record, body: _Body) -> Header:
             f"line {record.line} names {len(cells)} columns, but the rows have {body.width};"
             " check --separator, or pass --header-line N or --no-header"
         )
-    return Header(names.clean(cells), True, record.last_line + 1)
+    first_line = record.last_line + 1
+    return Header(names.clean(cells), True, first_line, record.was_comment, bool(body.numeric))
 
 
 def _labels_rows(body: _Body) -> bool:
