@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dsmeans.errors import InputError
+from dsmeans.node.sources import follow
 from dsmeans.node.sources.follow import HEAD_BYTES, FollowedFile
 from dsmeans.node.sources.lines import BLOCK_BYTES
 from dsmeans.node.sources.source import AT_END, Rows
@@ -273,3 +274,13 @@ def test_rows_under_a_header_that_lacks_a_column_are_skipped_and_counted(path, r
     append(path, "half,other\n7,8\n" + HEADER + lines(3))
     assert (reading.drain(), reading.skipped) == ([1, 2, 3], 1)
     assert "'n' (1)" in reading.notes
+
+
+def test_a_log_that_left_the_folder_unwatched_is_a_gap(path, reading, monkeypatch):
+    monkeypatch.setattr(follow, "UNWATCHED_SECONDS", 0)
+    (path.parent / "old").mkdir()
+    for number in (3, 4):
+        path.rename(path.parent / "old" / str(number))
+        append(path, HEADER + lines(number))
+    assert reading.drain() == [1, 2, 4]
+    assert "left its folder" in reading.gaps[0]

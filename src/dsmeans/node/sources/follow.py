@@ -26,6 +26,8 @@ from dsmeans.node.sources.source import AT_END, Rows, Step, Steps
 # Holds any title and header, and enough rows to tell the layout.
 HEAD_BYTES = 256 << 10
 KIND = "file "
+# No log is rotated twice within this time.
+UNWATCHED_SECONDS = 30.0
 
 Move = Generator[Step | None, None, tuple[Log, Position]]
 """Yields steps, and returns the file and the place at which to go on."""
@@ -84,10 +86,13 @@ class _Follower:
         """Read one file for as long as it lasts."""
         with _parsing():
             self._resume(log, position)
+        current_at = time.monotonic()
         while True:
             # Asked before the read, so that the writer's last lines cannot slip in between.
             onward = successor(self._path, log)
-            if onward is not None and is_continued_by(log, onward.path):
+            if onward is None:
+                current_at = time.monotonic()
+            elif is_continued_by(log, onward.path):
                 return _open(onward.path), position
             block = log.read(position.offset, BLOCK_BYTES)
             mid_line = position.offset > 0 and ends_mid_line(log.read(position.offset - 1, 1))
@@ -96,7 +101,7 @@ class _Follower:
             if not log.holds(position):  # Checked after the read, for the same reason.
                 return (yield from self._find(position))
             if onward is not None and not block:
-                return (yield from self._enter(onward))
+                return (yield from self._enter(onward, self._doubt(log, current_at)))
             with _parsing():
                 rows = self._parser.parse(cut.lines, time.time())
             position = replace(after, header=self._parser.header)
@@ -105,6 +110,16 @@ class _Follower:
                 yield self._step(position, cut.gap, rows)
             elif not cut.used:
                 yield None
+
+    def _doubt(self, log: Log, current_at: float) -> str | None:
+        """A log that went elsewhere leaves no trace of the files that may have followed it."""
+        away = time.monotonic() - current_at
+        if away < UNWATCHED_SECONDS or current_name(self._path, log):
+            return None
+        return (
+            f"the file left its folder while the node was {away:,.0f} s behind; any file that"
+            " came and went in that time was not read"
+        )
 
     def _resume(self, log: Log, position: Position) -> None:
         """Show the parser how the file begins, and the last header before the position."""
@@ -133,7 +148,7 @@ class _Follower:
 
     def _pass_over(self, log: Log, cause: str) -> Move:
         """A file that cannot be read is waited on for as long as it is the one being written."""
-        name = current_name(self._path, log)
+        name = current_name(self._path, log) or f"the former {self._path.name}"
         if (onward := successor(self._path, log)) is None:
             raise InputError(cause if name == self._path.name else f"{name}: {cause}")
         return (yield from self._enter(onward, f"passed over {name}: {cause}"))

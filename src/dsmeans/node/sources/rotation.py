@@ -130,9 +130,9 @@ def is_continued_by(log: Log, path: Path) -> bool:
         return stat.st_nlink == 0 and other.holds(log.position(stat.st_size))
 
 
-def current_name(path: Path, log: Log) -> str:
-    found = (name for name, stat in _neighbours(path).items() if stat.st_ino == log.inode)
-    return next(found, Path(f"the former {path.name}")).name
+def current_name(path: Path, log: Log) -> str | None:
+    """What the log is called now, if it is still beside `path`."""
+    return next((n.name for n, stat in _neighbours(path).items() if stat.st_ino == log.inode), None)
 
 
 def _neighbours(path: Path) -> dict[Path, os.stat_result]:
