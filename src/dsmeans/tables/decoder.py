@@ -48,8 +48,10 @@ class Decoder:
             return self._admit([])
         with blaming(None):
             source = open_source(body, self._options, expected=self._names + self._raw)
-            if not source.sample.width:
-                return self._admit([])
+            if not source.sample.width:  # Broken lines of JSON are counted, and rows may follow.
+                return self._admit(
+                    source.parts(self._names, self._raw) if source.open_ended else []
+                )
             if source.unit == "line" and not source.open_ended:  # Only now is the width known.
                 request.check_size(0, request.count_rows(body) * source.sample.width)
             parts = source.parts(*self._spell(source))

@@ -115,3 +115,15 @@ def test_a_damaged_archive_or_entry_is_named_and_hides_no_other(state, tmp_path)
     with pytest.warns(UserWarning, match="is damaged") as warned:
         assert list(state.releases()) == RELEASES[90:99]
     assert len(warned) == 2
+
+
+def test_no_statement_needs_the_name_that_sqlite_3_33_brought(tmp_path, monkeypatch):
+    statements, connect = [], sqlite3.connect
+
+    def traced(*arguments, **options):
+        (database := connect(*arguments, **options)).set_trace_callback(statements.append)
+        return database
+
+    monkeypatch.setattr(sqlite3, "connect", traced)
+    Store(tmp_path / "state").close()
+    assert statements and not any("sqlite_schema" in statement for statement in statements)

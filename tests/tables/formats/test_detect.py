@@ -268,3 +268,8 @@ def test_a_second_header_in_a_sheet_is_refused(tmp_path):
     rows = [FRAME.columns, *FRAME.rows(), ["site", "height", "width"], *FRAME.rows()]
     with pytest.raises(InputError, match="row 32 names the columns anew"):
         read(workbook(tmp_path, data=rows))
+
+
+def test_json_lines_whose_first_line_is_very_long(tmp_path):
+    records = [RECORDS[0] | {"notes": {"text": "long " * 100_000}}, *RECORDS[1:]]
+    assert_clean(read(write(tmp_path, json_lines(records))))

@@ -31,6 +31,8 @@ _NEWLINE, _RETURN, _QUOTE, _SPACE = b'\n\r" '
 _SURPLUS = " surplus"
 # What a row costs in memory beside its cells.
 _CELLS_PER_ROW = 4
+# Where the columns are given, a sample need only show how numbers are written.
+_SETTLED_CELLS = 1 << 18
 
 
 class Delimited:
@@ -58,12 +60,16 @@ class Delimited:
         *above, body = head.split(b"\n", self.first_line - 1)
         self.header = above[-1] + b"\n" if self.named else b""
         self.marks = POINT
-        self.sample = self._take_sample(body[: self.whole(body)], options.skip_lines)
+        most_lines = min(3 * SAMPLE_ROWS, _SETTLED_CELLS // len(self.names)) if expected else None
+        self.sample = self._take_sample(body, options.skip_lines, most_lines)
         self.marks = find_marks(self.sample, options.decimal, self.separator)
 
-    def _take_sample(self, body: bytes, skip_lines: Sequence[int]) -> pl.DataFrame:
+    def _take_sample(
+        self, body: bytes, skip_lines: Sequence[int], most_lines: int | None
+    ) -> pl.DataFrame:
+        body = b"".join(islice(io.BytesIO(body), most_lines)) if most_lines else body
         frames, n_lines = [pl.DataFrame(schema=dict.fromkeys(self.names, pl.String))], 0
-        for section in Cursor(self).advance(body):
+        for section in Cursor(self).advance(body[: self.whole(body)]):
             part = section.parse((), self.names)
             frames.append(
                 part.raw.filter(~(part.blank | part.broken | np.isin(part.places, skip_lines)))

@@ -29,7 +29,7 @@ from dsmeans.tables.formats.streams import (
     decompressor,
 )
 from dsmeans.tables.formats.text import TextSource, read_head
-from dsmeans.tables.limits import MAX_UNSTREAMED_BYTES, check_unstreamed
+from dsmeans.tables.limits import MAX_LINE_BYTES, MAX_UNSTREAMED_BYTES, check_unstreamed
 from dsmeans.tables.options import ReadOptions
 from dsmeans.tables.source import Source
 
@@ -39,6 +39,7 @@ _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 BINARY_STARTS = (_PARQUET, _ARROW_FILE, _ARROW_STREAM, _NUMPY, *_WORKBOOKS)
 # Enough to see how the first few lines of JSON end.
 _START_BYTES = 1 << 18
+_LONG_START_BYTES = MAX_LINE_BYTES + _START_BYTES
 # Formats that would be misread as text, by how their files begin.
 _OTHER_FORMATS = {
     "Weka's ARFF": re.compile(rb"(?i)(\xef\xbb\xbf)?(\s*+%[^\n]*+)*+\s*+@relation\s"),
@@ -123,6 +124,7 @@ def _open_binary(file: Path | bytes, start: bytes, options: ReadOptions) -> Sour
 def _open_text(
     opener: Opener, start: bytes, options: ReadOptions, expected: Sequence[str]
 ) -> Source:
+    start = start if b"\n" in start else _read(opener, _LONG_START_BYTES)
     glimpse = _glimpse(start, options.encoding)
     if not glimpse.strip():
         if not all(
@@ -146,7 +148,8 @@ def _open_text(
 
 
 def _glimpse(text: bytes, encoding: str) -> str:
-    return text[:_START_BYTES].decode(encoding, errors="replace").lstrip("\ufeff")
+    size = _START_BYTES if b"\n" in text[:_START_BYTES] else _LONG_START_BYTES
+    return text[:size].decode(encoding, errors="replace").lstrip("\ufeff")
 
 
 def _open(file: Path | bytes) -> IO[bytes]:

@@ -3,9 +3,11 @@
 import io
 import re
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from itertools import compress, dropwhile, islice
 from typing import Any, Self
 
+import msgspec
 import numpy as np
 import polars as pl
 
@@ -63,10 +65,13 @@ class JsonLines(_Records):
         super().__init__(list(filter(None, map(_parse_line, lines))), options, expected)
 
     def widen(self, block: bytes) -> None:
-        records = list(filter(None, map(_parse_line, block.split(b"\n"))))
-        flat = b"[" not in block and block.count(b"{") == len(records)
-        if not (flat and set().union(*records) <= set(self.sample.columns)):
-            self._widen(records)
+        known = _decoder_of(tuple(self.sample.columns))
+        try:
+            flat = b"[" not in block and len(known.decode_lines(block)) == block.count(b"{")
+        except (msgspec.DecodeError, RecursionError):
+            flat = False
+        if not flat:
+            self._widen(list(filter(None, map(_parse_line, block.split(b"\n")))))
 
     def whole(self, block: bytes) -> int:
         return len(block)
@@ -110,6 +115,17 @@ class JsonDocument(_Records):
     def _slices(self) -> Iterator[tuple[int, list[Record]]]:
         for start in range(0, len(self._values), size := self.most_lines):
             yield start, list(map(as_record, self._values[start : start + size]))
+
+
+@lru_cache(maxsize=1)
+def _decoder_of(names: tuple[str, ...]) -> msgspec.json.Decoder[Any]:
+    """Refuses a record with any other key, and is quick since it converts no value."""
+    keys = {
+        f"key{i}": name for i, name in enumerate(names) if re.fullmatch(r'[^"\\\0-\x1f]+', name)
+    }
+    fields = [(field, msgspec.Raw, None) for field in keys]
+    shape = msgspec.defstruct("Known", fields, rename=keys, forbid_unknown_fields=True, gc=False)
+    return msgspec.json.Decoder(shape)
 
 
 def _records_in(document: dict[str, Any], expected: Sequence[str]) -> list[Any]:

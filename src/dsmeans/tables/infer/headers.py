@@ -9,24 +9,25 @@ import polars as pl
 from dsmeans.tables.infer import layout, records
 from dsmeans.tables.names import key
 
-_STARTS_NUMBER = np.zeros(256, dtype=bool)
-_STARTS_NUMBER[list(b"+-.0123456789")] = True
+_IN_NUMBER = np.zeros(256, dtype=bool)
+_IN_NUMBER[list(b"+-.0123456789")] = True
+_LONGEST_NUMBER = 26
 
 
 class HeaderFinder:
     """Finds the lines that name a table's columns again. Each step is dearer than the last, and
-    sees fewer lines: those that start with no number, hold none, hold a name, and are a header.
+    sees fewer lines: those with no number at either end, with none at all,
+    with a known name, and headers.
     """
 
     def __init__(self, header: layout.Header, separator: str, expected: Sequence[str]) -> None:
         self._header, self._separator = header, separator
         self._known = [set(map(key, names)) for names in (header.names, expected) if names]
-        self._numbered = [name for name in header.names if _STARTS_NUMBER[name.encode()[0]]]
+        self._numbered = [name for name in header.names if _IN_NUMBER[name.encode()[0]]]
 
     def find(self, block: bytes, ends: np.ndarray) -> Iterator[tuple[int, list[str]]]:
         """The index and the cells of each header line. `ends` are the offsets after each line."""
-        starts = np.concatenate([[0], ends])[:-1]
-        if not self._numbered and _STARTS_NUMBER[np.frombuffer(block, np.uint8)[starts]].all():
+        if not self._numbered and self._has_only_rows(np.frombuffer(block, np.uint8), ends):
             return
         text = pl.Series([b"\n" + block]).cast(pl.String)
         worded = text.str.extract_all(self._pattern())[0].unique().str.strip_prefix("\n")
@@ -35,6 +36,18 @@ class HeaderFinder:
             lines = pl.Series([block]).cast(pl.String).str.split("\n")[0]
             for index in lines.is_in(list(headers)).arg_true():
                 yield index, headers[lines[index]]
+
+    def _has_only_rows(self, data: np.ndarray, ends: np.ndarray) -> bool:
+        """Whether each line plainly starts or ends with a number."""
+        starts = np.concatenate([[0], ends])[:-1]
+        last = ends[~_IN_NUMBER[data[starts]]] - 2
+        last -= data[last] == ord("\r")
+        for step in range(_LONGEST_NUMBER):
+            inside = _IN_NUMBER[data[last]]
+            if not (inside | ((data[last] == ord(self._separator)) & (step > 0))).all():
+                return False
+            last = last[inside] - 1
+        return not len(last)
 
     def _pattern(self) -> str:
         """A line in which no cell is a number, unless that number is one of the names."""
