@@ -63,7 +63,8 @@ class Topic:
     def bounds(self, partition: int) -> tuple[int, int]:
         """The first offset that is kept, and the one after the last."""
         place = kafka.TopicPartition(self._name, partition)
-        return self._reader.get_watermark_offsets(place, timeout=REQUEST_SECONDS)
+        # On the reader's connection, each answer would wait behind a fetch.
+        return self._lookup.get_watermark_offsets(place, timeout=REQUEST_SECONDS)
 
     def assign(self, partition: int, offset: int) -> None:
         self._reader.incremental_assign([kafka.TopicPartition(self._name, partition, offset)])
