@@ -2,6 +2,13 @@
 
 from collections.abc import Sequence
 
+# How people and programs write that there is no value, in lower case.
+MISSING = frozenset(
+    {"", "-", "--", "–", "—", "?", ".", "na", "n/a", "n.a.", "nan", "null", "none", "nil", "\\n"}
+    | {"<na>", "missing", "unknown", "(empty)", "inf", "-inf", "infinity", "-infinity"}
+    | {"#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
+)
+
 
 def counted(n: float, noun: str) -> str:
     return f"{n:,.0f} {noun}{'' if round(n) == 1 else 's'}"

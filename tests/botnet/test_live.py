@@ -43,7 +43,7 @@ def test_flows_outlive_a_restart_and_are_described_once(tmp_path):
     second = parser_on(tmp_path, head=b"".join(lines[:500]))
     assert second.parse(b"".join([*lines[500:], b"half a line\n"]), now=2).skipped == 1
     rows = second.parse(b"", now=EPOCH)
-    assert (len(rows.values), len(set(rows.entities)), rows.marks.sum()) == (46, 40, 6)
+    assert (len(rows.values), len(set(rows.entities)), rows.strata.sum()) == (46, 40, 6)
     assert len(parser_on(tmp_path).parse(b"", now=EPOCH).values) == 0
     assert len(stored(tmp_path)[0][0]) == stored(tmp_path)[1].flows == len(INFECTED)
 

@@ -87,6 +87,6 @@ def test_mistakes_are_named(arguments, message):
 
 def test_init_writes_the_terms_for_flows():
     run("init --flows")
-    assert read_consortium(Path("consortium.toml")).charter == CHARTER
+    assert read_consortium(Path("consortium.toml")).charter.columns == CHARTER.columns
     with pytest.raises(InputError, match="or else pass --flows"):
         run("init --out other.toml")

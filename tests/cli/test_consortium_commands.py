@@ -29,7 +29,9 @@ def commands_of_the_guide():
     for line in block.splitlines():
         if words := shlex.split(line, comments=True):
             words = [free_address() if word.endswith(":7460") else word for word in words[1:]]
-            extra = {"init": ["--epoch-seconds", "1", "--window", "900"]}.get(words[0], [])
+            extra = {"init": ["--min-rows", "1", "--epoch-seconds", "1", "--window", "900"]}.get(
+                words[0], []
+            )
             yield words + extra
 
 
@@ -64,7 +66,10 @@ def test_three_sites_follow_the_guide_and_survive_a_kill(tmp_path, monkeypatch):
 
     releases = json.loads(run("audit", "south", "--json"))["releases"]
     counts = [cell["count"] for release in releases for cell in release["cells"]]
-    assert sum(counts) == 2 * GROUP_ROWS and min(counts) >= 5
+    assert 2 * GROUP_ROWS <= sum(counts) <= 4 * GROUP_ROWS
+    assert {summed["rows"] for release in releases for summed in release["passes"]} == {GROUP_ROWS}
+    assert "south" in releases[-1]["pooled"]
+    releases = [release for release in releases if release["cells"]]
     assert repr(releases[0]["cells"][0]["mean"][0]) in run("audit", "south", "--cells")
     assert str(releases[0]["epoch"]) in run("audit", "south")
 

@@ -8,6 +8,7 @@ import pytest
 from typer.testing import CliRunner
 
 from dsmeans.cli.main import app
+from dsmeans.clustering.model import Model
 from dsmeans.errors import InputError
 
 SMALL = "--sites 6 --epochs 2 --groups 3 --space 500 --seed 1"
@@ -37,7 +38,9 @@ def test_json_has_the_figures_and_each_epoch():
     assert (result["n_clusters"], result["agreed"], result["rows"]) == (3, True, 1800)
     assert result["f_score"] == result["ari"] == 1
     assert result["smallest_cell_sent"] >= 5
-    assert result["rows_withheld"] == 1800 - sum(cluster["size"] for cluster in result["clusters"])
+    assert (result["rows_withheld"], len(result["contributors"])) == (0, 6)
+    assert sum(cluster["size"] for cluster in result["clusters"]) == pytest.approx(1800, rel=0.05)
+    assert result["busiest_site_bytes_per_epoch"] >= result["bytes_per_site_epoch"]
     assert min(result[n] for n in ("wcss", "rounds_per_epoch", "bytes_per_site_epoch")) > 0
     assert result["distance_calls"] > 0
     assert [epoch["agreed"] for epoch in result["epochs"]] == [True, False, True]
@@ -45,9 +48,11 @@ def test_json_has_the_figures_and_each_epoch():
 
 def test_truth_and_split_are_not_features_and_labels_line_up():
     arguments = "rows.csv --truth KIND --split town --epochs 3 --labels out.csv --keep kind --json"
-    result = json.loads(simulate(arguments).stdout)
+    result = json.loads(simulate(arguments + " --model m.json").stdout)
     assert (result["columns"], result["sites"], result["ari"]) == (["x", "y"], 2, 1)
     assert (result["rows"], result["rows_skipped"]) == (899, 1)
+    assert (result["ari_to_pooled"], result["pooled_n_clusters"]) == (1, 3)
+    assert Model.load("m.json").n_clusters == 3
     labels = pl.read_csv("out.csv")
     assert labels.columns == ["row", "cluster", "outlier_score", "kind"]
     assert labels["cluster"].is_null().arg_true().to_list() == [4]
@@ -64,7 +69,7 @@ def test_the_paper_protocol_takes_its_parameters():
     ("arguments", "cause"),
     [
         ("missing.csv", "missing.csv"),
-        ("rows.csv --sites 500 --epochs 1", "nothing was released"),
+        ("rows.csv --sites 500 --epochs 1 --protocol digest", "nothing was released"),
         ("rows.csv --truth colour", "colour"),
         ("rows.csv --split skewed", "needs --truth"),
         ("rows.csv --split town --sites 3", "leave out --sites"),

@@ -12,8 +12,8 @@ from dsmeans.node.config.consortium import Charter
 from dsmeans.node.demo.processes import LocalConsortium
 from dsmeans.node.service import Node, NodeOptions
 
-# Short epochs, and a window that outlasts any test.
-CHARTER = Charter(columns=("x", "y"), epoch_seconds=1.0, window=900)
+# Short epochs, and a window that outlasts any test. With no noise, a model counts rows exactly.
+CHARTER = Charter(columns=("x", "y"), epoch_seconds=1.0, window=900, min_rows=1, protocol="sums")
 GROUP_ROWS = 100
 
 

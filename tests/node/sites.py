@@ -1,5 +1,6 @@
 """Two durable sites under a made-up clock, with no network between them."""
 
+import os
 from types import SimpleNamespace
 
 import numpy as np
@@ -11,9 +12,12 @@ from dsmeans.node.site.durable import DurableSite
 from dsmeans.node.site.state import Delivery
 from dsmeans.node.sources.source import Rows, Step
 from dsmeans.node.storage.store import Store
+from dsmeans.protocol.release.keys import Keyring
 from dsmeans.protocol.setup import Setup
+from tests.protocol.consortium import no_noise
 
 CHARTER = Charter(columns=("x", "y"), epoch_seconds=20.0, window=3)
+SUMS = Charter(columns=("x", "y"), epoch_seconds=20.0, window=3, min_rows=1, protocol="sums")
 
 
 def rows_at(place, n_rows=100):
@@ -21,7 +25,8 @@ def rows_at(place, n_rows=100):
 
 
 class Sites(dict):
-    def __init__(self, root):
+    def __init__(self, root, charter=CHARTER):
+        self._charter = charter
         self.root, self.now, self.sent, self.stores = root, 1_000_000.0, [], {}
         self._keys = {name: Ed25519PrivateKey.generate() for name in "ab"}
         for name in "ab":
@@ -34,9 +39,15 @@ class Sites(dict):
         for name in list(self):
             self.stop(name)
 
-    def start(self, name, charter=CHARTER, **options):
+    def start(self, name, charter=None, **options):
+        charter = charter or self._charter
+        # Either way, a model counts rows exactly.
+        entropy = no_noise if charter.min_rows > 1 else os.urandom
         roster = {name: SimpleNamespace(key=key.public_key()) for name, key in self._keys.items()}
-        setup = Setup(name, charter.terms(), ("a", "b"), signer=Signer(self._keys[name], roster))
+        signer, keys = Signer(self._keys[name], roster), Keyring.for_all({"a": b"a", "b": b"b"})
+        setup = Setup(
+            name, charter.terms(), ("a", "b"), signer=signer, keys=keys[name], entropy=entropy
+        )
         self.stores[name] = Store(self.root / name)
         self[name] = DurableSite(
             self.stores[name], setup, charter, self.now, keep_epochs=5, sources=["log"], **options

@@ -44,13 +44,15 @@ def test_sites_with_different_groups_agree_though_one_only_dials_out_through_a_p
         proxy.allowed = addresses(nodes, "ab")
         status = start(nodes, "abc")
         assert status["n_clusters"] == 3
-        assert [site["rows"] for site in status["sites"]] == [GROUP_ROWS] * 3
+        assert [site["rows"] for site in status["sites"]] == [GROUP_ROWS, None, None]
+        assert (status["contributors"], status["coverage"]) == (["a", "b", "c"], 1)
         nodes.wait_for(lambda: nodes.status("c")["agreed"], "c to know that all agree")
         assert proxy.carried and b"/gossip" not in proxy.carried
 
 
-def test_the_paper_protocol_runs_on_nodes(tmp_path):
-    with Nodes(tmp_path, replace(CHARTER, protocol="paper")) as nodes:
+@pytest.mark.parametrize("protocol", ["digest", "paper"])
+def test_the_other_protocols_run_on_nodes(tmp_path, protocol):
+    with Nodes(tmp_path, replace(CHARTER, protocol=protocol)) as nodes:
         for name in "abc":
             nodes.join(name, listens=name != "c")
         nodes.launch(*"abc")
@@ -106,8 +108,8 @@ def test_the_roster_changes_without_a_restart(nodes):
     nodes.agree_on(3 * GROUP_ROWS)
 
     edit(nodes.path, without("c"))
-    status = nodes.agree_on(2 * GROUP_ROWS, "ab")
-    assert status["n_clusters"] == 2
+    nodes.wait_for(lambda: nodes.status("a")["contributors"] == ["a", "b"], "c to be left out")
+    nodes.wait_for(lambda: nodes.shared_model("ab"), "one model")
     nodes.problem("c", "site a", "roster lacks this site")
 
 
@@ -145,7 +147,9 @@ def test_a_peers_expired_certificate_is_named(nodes):
 
 def test_a_site_may_keep_a_higher_floor(nodes):
     nodes.join("a", min_rows=40)
-    start(nodes, "a")
+    nodes.launch("a")
+    nodes.client("a").post_rows(group(0) * 3)
+    nodes.wait_for(nodes.shared_model, "a model")
     assert min(r.cells.count.min() for r in read_releases(nodes.folder("a"))) >= 40
 
 

@@ -15,6 +15,11 @@ TERMS = Terms(unnamed_columns(2), EPOCH_SECONDS, window=3)
 A, B, C, D = (0, 0), (40, 0), (0, 40), (40, 40)
 
 
+def no_noise(n_bytes):
+    """Entropy from which only zeros are drawn, for tests that count rows."""
+    return b"\xff" * n_bytes
+
+
 def blobs(centers, n_each=40, seed=0):
     rng = np.random.default_rng(seed)
     return np.concatenate([rng.normal(center, 1, (n_each, len(center))) for center in centers])
@@ -38,24 +43,29 @@ class NameSigner:
 
 
 class Consortium:
+    protocol = DigestSite
+
     def __init__(self, names="abc", **terms):
         self.terms, self.roster = replace(TERMS, **terms), tuple(names)
         self.now = 0.0
         self.sites, self.disks, self.events = {}, {}, {name: [] for name in names}
         self.sent = []
         for name in names:
-            self.start(name, first_life=True)
+            self.start(name)
 
     def __getitem__(self, name):
         return self.sites[name]
 
     def start(self, name, **setup):
         """Start a site from what is on its disk, as after a kill."""
-        setup = {"roster": self.roster, "signer": NameSigner(name), **setup}
+        setup = {"roster": self.roster, "signer": NameSigner(name), **self.secrets(name), **setup}
         disk = self.disks.setdefault(name, {})
-        self.sites[name] = DigestSite(Setup(name, self.terms, **setup), self.now, dict(disk))
+        self.sites[name] = self.protocol(Setup(name, self.terms, **setup), self.now, dict(disk))
         self.events.setdefault(name, [])
         self.commit(name)
+
+    def secrets(self, name):
+        return {"entropy": no_noise}
 
     def commit(self, name):
         for key, record in self[name].take_changes().items():

@@ -84,7 +84,7 @@ def test_a_site_that_only_dials_out_is_an_alarm_only_once_it_is_dead(tab, tmp_pa
         tab.leave()
 
 
-@pytest.mark.parametrize("protocol", ["digest", "paper"])
+@pytest.mark.parametrize("protocol", ["sums", "paper"])
 def test_a_model_whose_streams_have_stopped_says_its_age(tab, tmp_path, protocol):
     charter = msgspec.structs.replace(CHARTER, window=2, protocol=protocol)
     with Threads(tmp_path, charter) as nodes:
@@ -102,7 +102,7 @@ def test_a_model_whose_streams_have_stopped_says_its_age(tab, tmp_path, protocol
 
 
 def test_it_says_that_the_node_is_gone_and_then_that_it_wants_a_token(tab, tmp_path):
-    with Threads(tmp_path, msgspec.structs.replace(CHARTER, entity="patient")) as nodes:
+    with Threads(tmp_path, msgspec.structs.replace(CHARTER, entity="patient", min_rows=5)) as nodes:
         nodes.join("north")
         launch(nodes, "north", api=(api := free_address()))
         page = visit(tab, nodes, "north")

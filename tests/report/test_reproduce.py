@@ -33,7 +33,7 @@ def test_every_figure_has_its_csv(out):
     folder, printed = out
     assert len(list(folder.glob("*.csv"))) == N_FIGURES + 1
     rows = read(folder / "thesis-15.csv")
-    methods = {"paper", "digest", "central K-Means", "central X-Means"}
+    methods = {"paper", "sums", "central K-Means", "central X-Means"}
     assert {row["series"] for row in rows} == methods
     assert all(0 < float(row["f_score"]) <= 1 for row in rows)
     claims = read(folder / "claims.csv")

@@ -38,20 +38,25 @@ def table(n_rows=900):
     ],
     ids=str,
 )
-def test_the_sites_agree_on_the_true_groups(trouble):
-    result = simulate(**CLEAR | trouble)
+@pytest.mark.parametrize("protocol", ["sums", "digest"])
+def test_the_sites_agree_on_the_true_groups(trouble, protocol):
+    result = simulate(**CLEAR | trouble, protocol=protocol)
     assert (result.n_clusters, result.agreed) == (5, True)
     assert result.f_score > 0.999
     assert result.smallest_cell_sent >= 5
     assert len({site.model.to_bytes() for site in result.sites}) == 1
 
 
-def test_the_papers_setting_takes_few_rounds_and_bytes():
-    result = simulate(epochs=2)
+@pytest.mark.parametrize(
+    ("protocol", "rounds", "n_bytes"), [("sums", 8, 50_000), ("digest", 4, 12_000)]
+)
+def test_the_papers_setting_takes_few_rounds_and_bytes(protocol, rounds, n_bytes):
+    result = simulate(epochs=3, protocol=protocol)
     assert result.agreed
     assert result.f_score > result.true_means_f_score - 0.02
-    assert result.rounds_per_epoch <= 4
-    assert result.bytes_per_site_epoch < 11_000
+    assert result.history[-1].rounds <= rounds
+    assert result.bytes_per_site_epoch < n_bytes
+    assert result.busiest_site_bytes_per_epoch < 10 * result.bytes_per_site_epoch
 
 
 def test_the_same_seed_sends_the_same_bytes_and_all_are_counted():
@@ -104,7 +109,7 @@ def test_a_new_group_shows_in_its_first_epoch_and_a_dead_one_leaves_with_the_win
 
 def test_no_id_changes_in_a_steady_stream():
     history = simulate(**CLEAR | {"sites": 3, "epochs": 40, "window": 3}).history
-    assert [event for epoch in history for event in epoch.events] == []
+    assert [event for epoch in history[1:] for event in epoch.events] == []
 
 
 def test_a_frame_with_text_classes_and_owners():
@@ -133,6 +138,31 @@ def test_clusters_that_no_site_can_tell_apart_show_in_all_sites_cells():
     assert simulate(rows, truth=truth, sites=8, epochs=2, window=50).ari > 0.9
 
 
+@pytest.mark.parametrize("n_sites", [2, 100])
+def test_the_model_is_that_of_one_machine_however_thin_the_sites(n_sites):
+    rng = np.random.default_rng(0)
+    truth = rng.integers(25, size=1500)
+    result = simulate(rng.normal(12.0 * np.c_[truth // 5, truth % 5]), sites=n_sites, epochs=1)
+    assert (result.n_clusters, result.pooled_n_clusters) == (25, 25)
+    assert result.ari_to_pooled > 0.99
+    assert result.coverage > 0.95
+    assert (len(result.contributors), result.doubts) == (n_sites, [])
+
+
+def test_sites_with_a_row_or_two_in_an_epoch_find_the_groups():
+    result = simulate(**CLEAR | {"sites": 50, "groups": 3, "epochs": 6}, rows_per_chunk=1, window=3)
+    assert result.n_clusters == 3
+    assert result.model.n_rows == pytest.approx(150, rel=0.15)
+
+
+@pytest.mark.parametrize("protocol", ["sums", "digest"])
+def test_a_site_in_other_units_is_named_with_the_column(protocol):
+    rows, owners = table()[0], np.arange(900) % 3
+    rows[owners == 2, 1] = 1.8 * rows[owners == 2, 1] + 100
+    doubts = simulate(rows, owners=owners, protocol=protocol).doubts
+    assert [doubt[:25] for doubt in doubts if "units" in doubt] == ["at 2, the values of 'x1' "]
+
+
 def test_without_a_truth_there_are_no_scores():
     result = simulate(table()[0], sites=3, epochs=2)
     assert (result.f_score, result.ari, result.n_clusters) == (None, None, 3)
@@ -141,7 +171,7 @@ def test_without_a_truth_there_are_no_scores():
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        ({"rows": table(30)[0], "sites": 20}, "nothing was released"),
+        ({"rows": table(6)[0], "sites": 3}, "nothing was released"),
         ({"rows": table()[0], "split": "skewed"}, "needs the truth"),
         ({"rows": table()[0], "truth": [1]}, "one value for each"),
         ({"rows": [[0, np.nan]]}, "row 0, column 1"),

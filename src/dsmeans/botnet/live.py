@@ -62,8 +62,8 @@ def node_options(
     """What makes a site's node follow these logs, answer GET /suspects and raise alerts."""
     path = folder.path / folder.read_settings().consortium
     charter = read_consortium(path).charter
-    needed = (CHARTER.columns, CHARTER.entity, CHARTER.log, CHARTER.protocol)
-    if (charter.columns, charter.entity, charter.log, charter.protocol) != needed:
+    needed = (CHARTER.columns, CHARTER.entity, CHARTER.log)
+    if (charter.columns, charter.entity, charter.log) != needed or charter.protocol == "paper":
         raise InputError(f"{path} is not for flow logs; `dsmeans init --flows` writes one that is")
     watch = Watch(folder.path / "flows", charter, start_over=start_over)
     return NodeOptions(
@@ -195,7 +195,7 @@ class FlowParser:
         tally, rows = self._reader.tally, self._watch.close_epochs(now)
         self._reader, self._held, self._store_at = FlowReader(self._options), [], None
         note = describe_skipped(tally) if tally.skipped else ""
-        return Rows(rows.values, rows.entities, rows.marks, tally.skipped, note)
+        return Rows(rows.values, rows.entities, rows.strata, tally.skipped, note)
 
     def _feed(self, lines: bytes) -> Source | None:
         """The first records settle the layout, so that no odd line later can stop the source."""

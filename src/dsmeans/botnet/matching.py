@@ -34,7 +34,7 @@ class Shared:
         """`window` is the site's `window_cells`."""
         # On a node cells may arrive between two reads. The suspects' without the others would
         # overstate the evidence, so they are read first.
-        suspect, every = window(marked=True), window()
+        suspect, every = window(stratum=1), window()
         return cls(every.take(~np.isin(every.mean[:, 2], suspect.mean[:, 2])), suspect, n_epochs)
 
 

@@ -94,7 +94,7 @@ def _gossip(chunks: list[Chunk], tap: Tap | None) -> Sequence[Site]:
     """The sites once they agree, or none if no site had enough hosts to release a cell."""
     settings = Settings(sites=len(chunks), epochs=1)
     with warnings.catch_warnings(action="ignore", category=ClusterCapWarning), suppress(InputError):
-        return run(Scenario(COLUMNS, [chunks]), settings, tap=tap).sites
+        return run(Scenario(COLUMNS, [chunks]), settings, "digest", tap=tap).sites
     return ()
 
 
@@ -103,4 +103,4 @@ def _chunk(planes: Planes) -> Chunk:
     strata = Verdict(planes).strata()
     sent = strata != KEPT_BACK
     hosts = planes.host_of[sent].astype(str)
-    return Chunk(planes.channels.rows[sent], entities=hosts, marks=strata[sent] > 0)
+    return Chunk(planes.channels.rows[sent], entities=hosts, strata=strata[sent].clip(0, 1))

@@ -6,12 +6,19 @@ from typer import Option
 
 from dsmeans.cli import options
 from dsmeans.cli.node import Site
-from dsmeans.cli.printing import note, print_json, print_table
+from dsmeans.cli.printing import note, plain, print_json, print_table
 from dsmeans.cli.status import clock
 from dsmeans.words import counted
 
 if TYPE_CHECKING:
     from dsmeans.node.storage.audit import Release
+
+_KINDS = {
+    "RowCount": "their number",
+    "Magnitudes": "counts by order of magnitude",
+    "Ranges": "counts by range",
+    "Centres": "by nearest centre",
+}
 
 
 def audit(
@@ -20,7 +27,7 @@ def audit(
     epoch: Annotated[int | None, Option(metavar="N", help="List the cells of one epoch.")] = None,
     json: options.Json = False,
 ) -> None:
-    """Show the cells that this site has released. The node need not be running."""
+    """Show what this site has released. The node need not be running."""
     from dsmeans.node.config.folder import SiteFolder
     from dsmeans.node.storage.audit import read_releases
 
@@ -33,15 +40,20 @@ def audit(
         for release in releases:
             _print_cells(release)
     else:
+        is_pooled = any(release.passes or release.pooled for release in releases)
         headers = ["epoch", "ended", "cells", "rows", "smallest cell"]
-        print_table(headers, [_summary(release) for release in releases])
+        headers += ["sites pooled", "passes", "own rows"] * is_pooled
+        print_table(headers, [_summary(release)[: len(headers)] for release in releases])
+        if is_pooled:
+            note("In a pass this site sent only masked sums. The cells are of all sites pooled.")
         note("--cells, --epoch N and --json list the cells themselves.")
 
 
 def _summary(release: "Release") -> list[object]:
-    cells = release.cells
-    sizes = [f"{size:,.0f}" for size in (cells.n_rows, cells.count.min())]
-    return [release.epoch, clock(release.ended), len(cells), *sizes]
+    cells, own = release.cells, max((summed.n_rows for summed in release.passes), default=0)
+    sizes = [f"{cells.n_rows:,.0f}", f"{cells.count.min():,.0f}" if len(cells) else "-"]
+    pool = [len(release.pooled), len(release.passes), f"{own:,}"]
+    return [release.epoch, clock(release.ended), len(cells), *sizes, *pool]
 
 
 def _print_cells(release: "Release") -> None:
@@ -50,22 +62,39 @@ def _print_cells(release: "Release") -> None:
     headers = ["rows", *(f"{what} {name}" for name in names for what in ("mean", "variance"))]
     rows = [
         [
-            f"{count:.0f}{' (marked)' if marked else ''}",
+            f"{count:.0f}{f' (stratum {stratum})' if stratum else ''}",
             *(repr(value) for pair in zip(mean, variance, strict=True) for value in pair),
         ]
-        for count, mean, variance, marked in release.listed()
+        for count, mean, variance, stratum in release.listed()
     ]
     print(f"Epoch {release.epoch}, ended {clock(release.ended)}: {counted(len(cells), 'cell')}")
-    print_table(headers, rows)
+    for summed in release.passes:
+        sent = f"{counted(summed.n_sums, 'masked sum')} of {counted(summed.n_rows, 'row')}"
+        print(plain(f"Sent {sent} ({_KINDS[summed.kind]}); talliers: {', '.join(summed.talliers)}"))
+    if release.pooled:
+        print(plain(f"The cells hold the rows of {', '.join(release.pooled)}."))
+    if rows:
+        print_table(headers, rows)
     print()
 
 
 def _as_json(release: "Release") -> dict[str, Any]:
-    keys = ("count", "mean", "variance", "marked")
+    keys = ("count", "mean", "variance", "stratum")
     return {
         "epoch": release.epoch,
         "ended": release.ended,
         "columns": release.charter.columns,
         "log": release.charter.log,
+        "pooled": release.pooled,
+        "passes": [
+            {
+                "name": summed.name.hex(),
+                "kind": summed.kind,
+                "talliers": summed.talliers,
+                "rows": summed.n_rows,
+                "sums": summed.n_sums,
+            }
+            for summed in release.passes
+        ],
         "cells": [dict(zip(keys, cell, strict=True)) for cell in release.listed()],
     }

@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 from importlib.util import find_spec
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from dsmeans.cli import options
 from dsmeans.cli.labelling import check_targets, label_rows, print_result, watched
-from dsmeans.cli.options import CLUSTERING, OUTPUT, option, split_names
+from dsmeans.cli.options import CLUSTERING, option, split_names
 from dsmeans.cli.printing import note, print_choice
 from dsmeans.cli.progress import announce_compilation, progress
 from dsmeans.errors import InputError
@@ -24,9 +23,6 @@ Clusters = Annotated[
     int | None,
     option("--clusters", "Merge the closest clusters until N remain.", CLUSTERING, "N", min=1),
 ]
-ModelOut = Annotated[
-    Path | None, option("--model", "Save the model as JSON, for `dsmeans predict`.", OUTPUT, "OUT")
-]
 Scheduler = Annotated[
     str | None,
     option(
@@ -38,35 +34,30 @@ Scheduler = Annotated[
 ]
 
 
-@options.reads_tables
+@options.with_groups(fit_options=options.fit_options, reading=options.read_options)
 def fit(
     files: options.Files,
     columns: options.Columns = None,
     ignore: options.Ignore = None,
     log: options.Log = None,
     n_clusters: Clusters = None,
-    max_clusters: options.MaxClusters = 256,
-    criterion: options.Criterion = "valley",
-    scale: options.Scale = True,
-    seed: options.Seed = 0,
     scheduler: Scheduler = None,
-    model_path: ModelOut = None,
+    model_path: options.ModelOut = None,
     labels: options.Labels = None,
     keep: options.Keep = None,
     report: options.Report = None,
     json: options.Json = False,
     *,
+    fit_options: "FitOptions",
     reading: ReadOptions,
 ) -> None:
     """Find the clusters in a table, and how many there are."""
     announce_compilation()
-    from dsmeans.clustering.fit import FitOptions
     from dsmeans.tables.fitting import fit_batches
     from dsmeans.tables.infer.features import choose_columns
     from dsmeans.tables.rows import RowReader
     from dsmeans.tables.table import open_table
 
-    fit_options = FitOptions(max_clusters=max_clusters, criterion=criterion, scale=scale, seed=seed)
     table = open_table(files, reading)
     check_targets(labels, keep, json, others=[model_path, report], inputs=table.paths)
     if str(model_path) == "-":
@@ -103,8 +94,10 @@ def fit(
             model,
             found.cells,
             source=file_names(files),
-            criterion=criterion if model.n_clusters == found.model.n_clusters else "cut",
-            max_clusters=max_clusters,
+            criterion=fit_options.criterion
+            if model.n_clusters == found.model.n_clusters
+            else "cut",
+            max_clusters=fit_options.max_clusters,
             sizes=sizes,
             notes=table_notes(choice, reader.tally),
         )

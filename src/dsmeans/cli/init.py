@@ -1,7 +1,8 @@
 """`dsmeans init`: write a consortium's file."""
 
+from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
@@ -11,8 +12,11 @@ from dsmeans.cli.printing import note, plain, print_choice, print_json
 from dsmeans.errors import InputError
 from dsmeans.tables.options import ReadOptions
 
+if TYPE_CHECKING:
+    from dsmeans.clustering.fit import FitOptions
 
-@options.reads_tables
+
+@options.with_groups(fit=options.fit_options, reading=options.read_options)
 def init(
     sample: Annotated[
         Path | None,
@@ -33,21 +37,22 @@ def init(
     ] = None,
     epoch_seconds: Annotated[
         float | None,
-        Option(metavar="SECONDS", help="How often a site releases a digest: 10; for flows, 4 h."),
+        Option(metavar="SECONDS", help="How often rows are summarized: 10; for flows, 4 h."),
     ] = None,
     window: Annotated[
         int | None,
         Option(metavar="N", help="Epochs that the model describes: 60; for flows, 6."),
     ] = None,
     min_rows: Annotated[
-        int, Option(metavar="N", help="No site releases a cell of fewer rows.")
+        int,
+        Option(metavar="N", help="No cell has fewer rows. It also sets the noise; 1 means none."),
     ] = 5,
     protocol: Annotated[
-        Literal["digest", "paper"],
-        Option(metavar="digest|paper", help="The default, or DS-Means as published."),
-    ] = "digest",
+        options.ProtocolName, Option(metavar="sums|digest|paper", help=options.PROTOCOL_HELP)
+    ] = "sums",
     json: options.Json = False,
     *,
+    fit: "FitOptions",
     reading: ReadOptions,
 ) -> None:
     """Start a consortium: write the file that all its sites share."""
@@ -81,6 +86,7 @@ def init(
         window=charter.window if window is None else window,
         min_rows=min_rows,
         protocol=protocol,
+        **asdict(fit),
     )
     write_consortium(out, charter)
     if json:

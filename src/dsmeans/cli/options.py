@@ -5,12 +5,17 @@ import functools
 import inspect
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
 from dsmeans.errors import InputError
 from dsmeans.tables.options import ReadOptions
+
+if TYPE_CHECKING:
+    from dsmeans.clustering.fit import FitOptions
+
+Command = Callable[..., None]
 
 COLUMNS, CLUSTERING, OUTPUT, READING = "Columns", "Clustering", "Output", "Reading the files"
 
@@ -35,16 +40,8 @@ Log = Annotated[
 ]
 
 Seed = Annotated[int, option("--seed", "The same seed gives the same result.", CLUSTERING, "N")]
-MaxClusters = Annotated[
-    int, option("--max-clusters", "Find at most this many clusters.", CLUSTERING, "N")
-]
-Criterion = Annotated[
-    Literal["valley", "bic", "aic"],
-    option("--criterion", "What decides the number of clusters.", CLUSTERING, "valley|bic|aic"),
-]
-Scale = Annotated[
-    bool, option("--scale/--no-scale", "Put the columns on a common scale.", CLUSTERING)
-]
+ProtocolName = Literal["sums", "digest", "paper"]
+PROTOCOL_HELP = "Pool masked sums; let each site make its own cells; or DS-Means as published."
 
 Json = Annotated[bool, option("--json", "Print the result as JSON.", OUTPUT)]
 Labels = Annotated[
@@ -53,6 +50,11 @@ Labels = Annotated[
 ]
 Keep = Annotated[
     list[str] | None, option("--keep", "Copy these input columns to the labels.", OUTPUT, "A,B")
+]
+
+
+ModelOut = Annotated[
+    Path | None, option("--model", "Save the model as JSON, for `dsmeans predict`.", OUTPUT, "OUT")
 ]
 
 
@@ -81,7 +83,26 @@ def split_names(values: list[str] | str | None) -> list[str]:
     return [name.strip() for row in rows for name in row if name.strip()]
 
 
-def _read_options(
+def fit_options(
+    max_clusters: Annotated[
+        int, option("--max-clusters", "Find at most this many clusters.", CLUSTERING, "N")
+    ] = 256,
+    criterion: Annotated[
+        Literal["valley", "bic", "aic"],
+        option("--criterion", "What decides the number of clusters.", CLUSTERING, "valley|bic|aic"),
+    ] = "valley",
+    scale: Annotated[
+        bool, option("--scale/--no-scale", "Put the columns on a common scale.", CLUSTERING)
+    ] = True,
+    seed: Seed = 0,
+) -> "FitOptions":
+    """Those of `fit`, `simulate` and `init`."""
+    from dsmeans.clustering.fit import FitOptions
+
+    return FitOptions(max_clusters=max_clusters, criterion=criterion, scale=scale, seed=seed)
+
+
+def read_options(
     separator: Annotated[
         str | None, option("--separator", "A character, tab or space.", READING, "CHAR")
     ] = None,
@@ -129,21 +150,29 @@ def _read_options(
     )
 
 
-def reads_tables(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command the options for reading files. It receives them as `reading`."""
-    added = inspect.signature(_read_options).parameters
-    own = inspect.signature(command, eval_str=True).parameters.values()
-    parameters = [
-        parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY)
-        for parameter in (*own, *added.values())
-        if parameter.name != "reading"
-    ]
+def with_groups(**groups: Callable[..., Any]) -> Callable[[Command], Command]:
+    """Give a command the options of some functions. It receives what each of those returns."""
+    added = {name: inspect.signature(group).parameters for name, group in groups.items()}
 
-    @functools.wraps(command)
-    def with_reading(**arguments: Any) -> None:
-        reading = _read_options(**{name: arguments.pop(name) for name in added})
-        command(**arguments, reading=reading)
+    def decorate(command: Command) -> Command:
+        own = inspect.signature(command).parameters
+        parameters = [
+            parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY)
+            for name in own
+            for parameter in added.get(name, {name: own[name]}).values()
+        ]
 
-    with_reading.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    with_reading.__annotations__ = {p.name: p.annotation for p in parameters}
-    return with_reading
+        @functools.wraps(command)
+        def grouped(**arguments: Any) -> None:
+            for name, group in groups.items():
+                arguments[name] = group(**{key: arguments.pop(key) for key in added[name]})
+            command(**arguments)
+
+        grouped.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        grouped.__annotations__ = {p.name: p.annotation for p in parameters}
+        return grouped
+
+    return decorate
+
+
+reads_tables = with_groups(reading=read_options)

@@ -36,6 +36,8 @@ def status(site: Site, json: options.Json = False) -> None:
         print(f"It has raised {counted(alerts['raised'], 'alert')}. Open now: {alerts['open']:,}.")
         for alert in alerts["latest"]:
             print(plain(f"Alert at {clock(alert['time'])}: {alert['message']}"))
+    if found["doubt"]:
+        print(f"Note: {found['doubt']}")
     for problem in found["problems"]:
         print(plain(f"Problem: {problem}"))
 
@@ -46,15 +48,20 @@ def clock(moment: float) -> str:
 
 def _headline(found: dict[str, Any]) -> str:
     if found["model_hash"] is None:
-        return "No model yet: one follows the first epoch in which a site releases cells."
+        return "No model yet: one follows the first epoch with enough rows."
     agreeing = sum(bool(site["agrees"]) for site in found["sites"])
     verdict = "agreed" if found["agreed"] else "not agreed"
     expired = ", and have all left the window" if found["model_expired"] else ""
     return (
         f"{counted(found['n_clusters'], 'cluster')}, {verdict}: "
         f"{agreeing} of {counted(len(found['sites']), 'site')} hold model {found['model_hash']}.\n"
-        f"Its newest rows came {_ago(found['model_age_seconds'])}{expired}."
+        f"Its newest rows came {_ago(found['model_age_seconds'])}{expired}. "
+        f"It has rows of {len(found['contributors'])} of the sites{_own_share(found['coverage'])}."
     )
+
+
+def _own_share(coverage: float | None) -> str:
+    return "" if coverage is None else f", and {coverage:.0%} of this site's in the window"
 
 
 def _site_row(site: dict[str, Any], found: dict[str, Any]) -> list[str]:
@@ -66,7 +73,8 @@ def _site_row(site: dict[str, Any], found: dict[str, Any]) -> list[str]:
         heard = _ago(site["seconds_since_contact"])
         model = {True: "same", False: "differs", None: "not in direct contact"}[site["agrees"]]
         model = "out of contact" if site["lost"] else model
-    return [site["name"], f"{site['rows']:,}", _ago(age), heard, model]
+    rows = "some" if site["rows"] is None else f"{site['rows']:,}"
+    return [site["name"], rows, _ago(age), heard, model]
 
 
 def _ago(seconds: float | None) -> str:
@@ -80,8 +88,9 @@ def _rows_line(found: dict[str, Any]) -> str:
     rows = found["rows"]
     withheld = rows["waiting"] + rows["expired"]
     skipped = f" It skipped {counted(rows['skipped'], 'unusable line')}." if rows["skipped"] else ""
+    form = "masked sums for noisy cells" if found["protocol"] == "sums" else "noisy cells"
     return (
         f"This site took {counted(rows['received'], 'row')}, released {rows['released']:,} in "
-        f"cells of at least {found['min_rows']}, and withheld {withheld:,} "
+        f"{form} of at least {found['min_rows']}, and withheld {withheld:,} "
         f"({rows['waiting']:,} waiting, {rows['expired']:,} for good).{skipped}"
     )

@@ -20,7 +20,7 @@ from dsmeans.node.api.routes import Api
 from dsmeans.node.config.address import Address
 from dsmeans.node.config.consortium import read_consortium
 from dsmeans.node.config.folder import SiteFolder
-from dsmeans.node.config.identity import Certificate, Signer, load_key
+from dsmeans.node.config.identity import Certificate, Signer, keyring, load_key, mask_keys
 from dsmeans.node.config.joining import check_floor
 from dsmeans.node.gossip.contacts import Contacts
 from dsmeans.node.gossip.dialer import Dialer
@@ -78,8 +78,8 @@ def run_node(folder: SiteFolder, options: NodeOptions) -> None:
         loop, stop = asyncio.get_running_loop(), asyncio.Event()
         for number in STOP_SIGNALS:
             loop.add_signal_handler(number, stop.set)
-        async with Node(folder, options).running():
-            loop.run_in_executor(None, warm_up)
+        async with Node(folder, options).running() as node:
+            loop.run_in_executor(None, warm_up, node.status().protocol)
             await stop.wait()
             for number in STOP_SIGNALS:
                 signal.signal(number, signal.SIG_DFL)
@@ -103,7 +103,11 @@ class Node:
         if expiry := roster.expiry(settings.name, time.time()):
             raise InputError(expiry)
         self._api_address = Address.parse(options.api or settings.api)
-        self._signer = Signer(load_key(folder.key), roster.certificates)
+        key = load_key(folder.key)
+        self._signer, self._keys = (
+            Signer(key, roster.certificates),
+            keyring(key, roster.certificates),
+        )
         self._setup = Setup(
             settings.name,
             consortium.terms(),
@@ -112,6 +116,7 @@ class Node:
             pace=Pace(min(ROUND_SECONDS, consortium.epoch_seconds / MIN_ROUNDS_PER_EPOCH)),
             min_rows=settings.min_rows or consortium.min_rows,
             signer=self._signer,
+            keys=self._keys,
         )
         self._sources = self._make_sources()
         self._problems = Problems()
@@ -188,6 +193,9 @@ class Node:
         stack.push_async_callback(dialer.close)
         await listener.open()
         await dialer.open()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(CHECK_SECONDS):
+                await dialer.tried_all()
         for work in (
             self._runner.run(dialer.send),
             self._follow_roster(listener, dialer),
@@ -195,9 +203,6 @@ class Node:
             log_agreement(self.status),
         ):
             stack.callback(tasks.create_task(work).cancel)
-        with suppress(TimeoutError):
-            async with asyncio.timeout(CHECK_SECONDS):
-                await dialer.tried_all()
 
     async def _follow_roster(self, listener: Listener, dialer: Dialer) -> None:
         async for roster in watch_roster(
@@ -206,10 +211,9 @@ class Node:
             log.info("the roster now lists %s", ", ".join(roster.certificates))
             dialer.drop_links()
             self._contacts.set_roster(roster)
-            self._signer.roster = {**self._own_entry(), **roster.certificates}
             # If the disk is full, the site is rebuilt under the new roster all the same.
             with suppress(StorageError):
-                await self._runner.call(self._runner.durable.set_roster, self._signer.roster)
+                await self._runner.call(self._change_keys, roster.certificates)
             try:
                 await dialer.open()
                 await listener.open()
@@ -217,9 +221,12 @@ class Node:
             except (InputError, OSError) as error:
                 self._problems.report("gossip", str(error))
 
-    def _own_entry(self) -> dict[str, Certificate]:
-        """A site that is struck from the roster still knows its own digests."""
-        return {self._roster.site: self._roster.certificates[self._roster.site]}
+    def _change_keys(self, certificates: dict[str, Certificate], now: float) -> None:
+        """On the site's thread. A site that is struck from the roster still knows its own keys."""
+        site = self._roster.site
+        self._signer.roster = certificates = {site: self._roster.certificates[site], **certificates}
+        self._keys.roster = mask_keys(certificates)
+        self._runner.durable.set_roster(certificates, now)
 
     async def _start_api(self, stack: AsyncExitStack, tasks: asyncio.TaskGroup) -> None:
         token = api_token(self._folder, self._api_address)

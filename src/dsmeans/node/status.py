@@ -10,6 +10,8 @@ from dsmeans.node.gossip.contacts import Contacts
 from dsmeans.node.problems import Problems
 from dsmeans.node.site.state import Share
 from dsmeans.node.view import ClusterStatus, SiteStatus, Status
+from dsmeans.protocol.agreement.apart import other_units
+from dsmeans.words import counted
 
 log = logging.getLogger("dsmeans")
 
@@ -35,6 +37,9 @@ def current_status(charter: Charter, floor: int, contacts: Contacts, problems: P
         model_hash=state.model_hash,
         model_age_seconds=age,
         model_expired=newest is not None and newest + charter.window < state.epoch,
+        contributors=tuple(sorted(state.backing.shares)),
+        coverage=state.backing.coverage,
+        doubt=state.backing.doubt,
         n_clusters=len(clusters),
         clusters=[
             ClusterStatus(int(c.id), float(c.size), [*map(float, c.center)]) for c in clusters
@@ -43,12 +48,15 @@ def current_status(charter: Charter, floor: int, contacts: Contacts, problems: P
         sites=_sites(contacts),
         rows=state.rows,
         gaps=state.gaps,
-        problems=problems.describe(),
+        problems=[
+            *problems.describe(),
+            *(f"rows: {other_units(c)}" for c in state.backing.columns_apart),
+        ],
     )
 
 
 def _sites(contacts: Contacts) -> list[SiteStatus]:
-    roster, shares, now = contacts.roster, contacts.runner.state.shares, time.time()
+    roster, shares, now = contacts.roster, contacts.runner.state.backing.shares, time.time()
     return [
         SiteStatus(
             name=name,
@@ -72,11 +80,11 @@ async def log_agreement(status: Callable[[], Status]) -> None:
         now = status()
         ids = [cluster.id for cluster in now.clusters]
         agreeing = sum(bool(site.agrees) for site in now.sites)
-        contributing = sum(site.rows > 0 for site in now.sites)
+        contributing = len(now.contributors)
         if now.agreed and (ids, agreeing, contributing) != logged:
             logged = ids, agreeing, contributing
             rows = sum(cluster.size for cluster in now.clusters)
             log.info(
                 f"{agreeing} of {len(now.sites)} sites agree on model {now.model_hash}: "
-                f"{len(ids)} clusters of {rows:,.0f} rows"
+                f"{len(ids)} clusters of {rows:,.0f} rows from {counted(contributing, 'site')}"
             )

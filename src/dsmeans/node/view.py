@@ -18,7 +18,7 @@ class RowCounts(msgspec.Struct, frozen=True):
 
     received: int = 0
     released: int = 0
-    waiting: int = 0  # Withheld so far: their epoch is open, or their group is under the floor.
+    waiting: int = 0  # Withheld so far: their epoch is open, or they are too few.
     expired: int = 0  # Withheld for good.
     skipped: int = 0  # Unusable lines. They are not among the received.
 
@@ -40,7 +40,7 @@ class ClusterStatus(msgspec.Struct, frozen=True):
 class SiteStatus(msgspec.Struct, frozen=True):
     name: str
     address: str | None
-    rows: int  # Its rows in the model.
+    rows: int | None  # Its rows in the model. None: it has some, and `sums` hides how many.
     last_epoch: int | None  # The latest epoch in which it contributed to the model.
     seconds_since_contact: float | None  # None: never in direct contact. 0 for this site.
     agrees: bool | None  # Whether it holds this site's model. None: not in direct contact now.
@@ -92,6 +92,9 @@ class Status(msgspec.Struct, frozen=True, kw_only=True):
     model_hash: str | None
     model_age_seconds: float | None = None  # Since the epoch of its newest rows ended.
     model_expired: bool = False  # All its rows have left the window.
+    contributors: tuple[str, ...] = ()  # The sites that have rows in the model.
+    coverage: float | None = None  # The share of this site's rows of the window that is in it.
+    doubt: str | None = None  # Why it may be worse than one machine's.
     n_clusters: int
     clusters: list[ClusterStatus]
     agreed: bool  # There is a model, and every peer in contact holds it. False if cut off.

@@ -11,11 +11,26 @@ from dsmeans.clustering.model.lineage import Event
 
 @dataclass(frozen=True)
 class Released:
-    """An epoch closed. These rounded cells, perhaps none, are all that its rows will reveal."""
+    """These noisy cells, perhaps none, hold this site's rows of the epochs up to `epoch`."""
 
     epoch: int
     cells: Cells
-    marks: np.ndarray  # (m,) bool
+    strata: np.ndarray  # (m,)
+    # The sites whose rows were pooled in them. Empty where a site releases cells of its own.
+    pooled: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Summed:
+    """The site has added its rows to a pass of `sums`, under masks."""
+
+    epoch: int
+    # Of the question, which no other pass has.
+    name: bytes
+    kind: str
+    talliers: tuple[str, ...]
+    n_rows: int
+    n_sums: int
 
 
 @dataclass(frozen=True)
@@ -30,16 +45,4 @@ class ModelChanged:
     events: tuple[Event, ...]
 
 
-@dataclass(frozen=True)
-class StateLost:
-    """A peer holds a digest of this site, for `epoch`, that the site does not remember.
-
-    The site has dropped its waiting rows, which may be in that digest, and begun a new incarnation.
-    Its sources must skip to their end.
-    """
-
-    epoch: int
-    rows_dropped: int
-
-
-SiteEvent = Released | ModelChanged | StateLost
+SiteEvent = Released | Summed | ModelChanged

@@ -3,5 +3,6 @@
 from dsmeans.protocol.digest.site import DigestSite
 from dsmeans.protocol.paper.site import PaperSite
 from dsmeans.protocol.site import Site
+from dsmeans.protocol.sums.site import SumsSite
 
-PROTOCOLS: dict[str, type[Site]] = {"digest": DigestSite, "paper": PaperSite}
+PROTOCOLS: dict[str, type[Site]] = {"sums": SumsSite, "digest": DigestSite, "paper": PaperSite}

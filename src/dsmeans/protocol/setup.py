@@ -1,12 +1,16 @@
 """What a site is told when it starts."""
 
 import math
+import os
 from dataclasses import dataclass, field
 from typing import Protocol
 
 from dsmeans.clustering.columns import Column
 from dsmeans.clustering.fit import FitOptions
 from dsmeans.errors import InputError
+from dsmeans.protocol.release.keys import Keyring
+from dsmeans.protocol.release.noise import Entropy
+from dsmeans.protocol.wire.memo import Memo
 
 
 @dataclass(frozen=True)
@@ -17,7 +21,7 @@ class Terms:
     epoch_seconds: float
     # The model covers this many closed epochs.
     window: int
-    # The floor: no released cell holds fewer rows. Higher hides more, and small groups wait longer.
+    # The floor: no cell has fewer rows, and each has the noise of one less. Higher hides more.
     min_rows: int = 5
     # Every row names its entity (host, patient), and the floor counts distinct entities.
     by_entity: bool = False
@@ -49,7 +53,7 @@ class Pace:
     contacts: int = 3
     # Rounds without news before a refit that lacks some member. Fewer makes more interim models.
     quiet_rounds: int = 2
-    # The longest that a site waits for others, before a refit or before its first release.
+    # The longest that a site waits for others, in one step of a protocol.
     patience_rounds: int = 12
 
 
@@ -76,11 +80,15 @@ class Setup:
     min_rows: int = 1
     # Tells apart the lives of a site that lost its state. Stored records override it.
     incarnation: int = 0
-    # True only if the site cannot have run before, so it need not ask peers what it released.
-    first_life: bool = False
     # None trusts every relay, as a simulation can.
     signer: Signer | None = None
+    # What `sums` makes its masks from.
+    keys: Keyring | None = None
+    # The source of noise and of the names of passes. Whoever could guess it could read rows.
+    entropy: Entropy = os.urandom
+    # Of the choices that need not be secret, such as whom to call.
     seed: int = 0
+    memo: Memo = field(default_factory=Memo)
 
     @property
     def floor(self) -> int:

@@ -27,8 +27,12 @@ from dsmeans.clustering.cells import Cells
 from dsmeans.clustering.columns import as_rows, check_values, transform
 from dsmeans.clustering.model import Model
 from dsmeans.protocol.events import ModelChanged, Released, SiteEvent
-from dsmeans.protocol.release.outbox import MAX_CELLS, Ledger, Outbox
+from dsmeans.protocol.release.intake import Intake, Ledger
+from dsmeans.protocol.release.outbox import MAX_CELLS, Outbox
 from dsmeans.protocol.setup import Setup
+
+# A chunk keeps this many pieces for each cell that it may give, so that borders can be chosen.
+_CHUNK_DETAIL = 4
 
 
 class Call(NamedTuple):
@@ -53,13 +57,14 @@ class Contribution(NamedTuple):
 
     site: str
     epoch: int
-    rows: int
+    # None where the site had some, and the protocol hides how many.
+    rows: int | None
 
 
 class Site(ABC):
     """Step 1 of DS-Means, chunking rows into releasable cells. A protocol adds steps 2 to 5.
 
-    A subclass never sees a row: it gets the cells of each closed epoch in `_spread`.
+    A subclass need not see a row: it gets the noisy cells of each closed epoch in `_spread`.
     """
 
     # The most cells that one epoch releases.
@@ -79,13 +84,14 @@ class Site(ABC):
         self.model_hash: str | None = None
         # The `model_hash` that each peer last showed, where the protocol tells.
         self.peer_hashes: dict[str, str | None] = {}
-        # False while peers may yet show that state was lost. Sources should wait for True.
-        self.checked = True
+        # Whoever runs the site may hold its rows back, until it knows that no state was lost.
+        self.may_release = True
         self._random = random.Random(f"{setup.seed}/{setup.name}")
-        self._outbox = Outbox(setup, self.max_cells, self.terms.epoch_at(now), records or {})
+        max_pieces = _CHUNK_DETAIL * self.max_cells
+        self._intake = Intake(setup, max_pieces, self.terms.epoch_at(now), records or {})
         self._events: list[SiteEvent] = []
         self._next_round = now
-        self._stored = {k: v for k, v in (records or {}).items() if not Outbox.owns(k)}
+        self._stored = {k: v for k, v in (records or {}).items() if not Intake.owns(k)}
 
     # What goes in
 
@@ -94,17 +100,17 @@ class Site(ABC):
         rows: np.ndarray,
         now: float,
         entities: Sequence[str] | np.ndarray | None = None,
-        marks: np.ndarray | None = None,
+        strata: np.ndarray | None = None,
     ) -> None:
         """Take raw rows (n, d), with each row's entity if the terms ask for one.
 
-        Rows marked True form cells of their own, under the same floor, and are released as marked.
+        `strata` gives each row a small number. Each stratum has cells of its own.
         Bad rows raise InputError, and none of the batch is taken.
         """
         rows = as_rows(rows, len(self.terms.columns))
         check_values(rows, self.terms.columns)
         self._advance(now)
-        self._outbox.add(transform(rows, self.terms.columns), self.model, entities, marks)
+        self._intake.add(transform(rows, self.terms.columns), self.model, entities, strata)
 
     def tick(self, now: float) -> list[Call]:
         """Close the epochs that have ended, and run a round of gossip if one is due."""
@@ -112,7 +118,7 @@ class Site(ABC):
         round_seconds = self.setup.pace.round_seconds
         # The lower bound keeps gossip going when the clock is set back.
         if not closed and self._next_round - 2 * round_seconds < now < self._next_round:
-            return []
+            return self._hurry()
         self._next_round = now + round_seconds
         return self._round(now)
 
@@ -151,7 +157,7 @@ class Site(ABC):
 
     def take_changes(self) -> dict[str, bytes | None]:
         """The records to write, or for None to delete, in one transaction."""
-        changes = self._outbox.take_changes()
+        changes = self._intake.take_changes()
         records = self._records()
         if records is not self._stored:
             changes.update(dict.fromkeys(self._stored.keys() - records.keys()))
@@ -169,28 +175,40 @@ class Site(ABC):
     @property
     def epoch(self) -> int:
         """The open epoch. It never goes back, whatever the clock does."""
-        return self._outbox.epoch
+        return self._intake.epoch
 
     @property
     def incarnation(self) -> int:
-        return self._outbox.incarnation
+        return self._intake.incarnation
 
     @property
     def ledger(self) -> Ledger:
         """Where every row ever received is now."""
-        return self._outbox.ledger()
+        return self._intake.ledger()
 
     def waiting_cells(self) -> Cells:
         """The rows not released so far. They are under the floor: never show them to a peer."""
-        return self._outbox.waiting_cells()
+        return self._intake.waiting_cells()
 
     def contributions(self) -> list[Contribution]:
         """Whose rows the model covers, where the protocol knows."""
         return []
 
+    def coverage(self) -> float | None:
+        """The share of this site's rows of the window that has been released, where it knows."""
+        return None
+
+    def columns_apart(self) -> list[str]:
+        """The columns in which this site's rows lie apart from all others, as in other units."""
+        return []
+
+    def doubt(self) -> str | None:
+        """Why the model may be worse than one machine's, if the protocol sees a reason."""
+        return None
+
     @abstractmethod
-    def window_cells(self, *, marked: bool = False, site: str | None = None) -> Cells:
-        """The window as this site knows it; or only its marked cells, or one site's."""
+    def window_cells(self, *, stratum: int | None = None) -> Cells:
+        """The window as this site knows it, or one stratum of it."""
 
     @property
     @abstractmethod
@@ -199,8 +217,7 @@ class Site(ABC):
 
     # What a protocol provides
 
-    @abstractmethod
-    def _spread(self, released: Released, now: float) -> None:
+    def _spread(self, released: Released, now: float) -> None:  # noqa: B027
         """Start on the cells of a closed epoch. Epochs come in order, perhaps with gaps."""
 
     @abstractmethod
@@ -210,6 +227,18 @@ class Site(ABC):
     @abstractmethod
     def _answer(self, peer: str, data: bytes, now: float) -> bytes | None:
         """As `receive`."""
+
+    def _hurry(self) -> list[Call]:
+        """The calls that need not wait for the next round."""
+        return []
+
+    def _release(self, epochs: list[int], now: float) -> None:
+        """Turn the rows of epochs that have closed into cells of this site's own."""
+        outbox = Outbox(self._intake, self.setup, self.max_cells)
+        for epoch in epochs:
+            released = outbox.release(epoch, self.model)
+            self._events.append(released)
+            self._spread(released, now)
 
     def _records(self) -> dict[str, bytes]:
         """All that the protocol needs after a restart. The same object again means no change."""
@@ -229,13 +258,11 @@ class Site(ABC):
     def _advance(self, now: float) -> bool:
         """Move to the epoch of `now`, and tell whether any was released."""
         epoch = self.terms.epoch_at(now)
-        if epoch > self._outbox.epoch:
-            self._outbox.open(epoch)
+        if epoch > self._intake.epoch:
+            self._intake.close(epoch)
             self._slide()
-        if not (self.checked and self._outbox.due):
+        if not (self.may_release and self._intake.due):
             return False
-        for released in self._outbox.release(self.model):
-            self._events.append(released)
-            self._spread(released, now)
+        self._release(self._intake.take_due(), now)
         self._next_round = min(self._next_round, now)
         return True

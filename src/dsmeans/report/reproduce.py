@@ -5,7 +5,7 @@ from typing import Any
 from dsmeans.report.colors import color
 from dsmeans.report.page import render
 from dsmeans.simulation.experiments.figure import FULL, Curve, Figure
-from dsmeans.simulation.experiments.methods import DIGEST, KMEANS, PAPER, TRUTH, XMEANS
+from dsmeans.simulation.experiments.methods import DIGEST, KMEANS, PAPER, SUMS, TRUTH, XMEANS
 from dsmeans.simulation.experiments.published import ALONE
 from dsmeans.simulation.experiments.reproduce import Reproduction
 
@@ -13,7 +13,8 @@ from dsmeans.simulation.experiments.reproduce import Reproduction
 _COLORS = {
     PAPER: color(0),
     ALONE: color(0),
-    DIGEST: color(1),
+    SUMS: color(1),
+    DIGEST: color(6),
     KMEANS: color(2),
     XMEANS: color(3),
     TRUTH: "--muted",
@@ -56,7 +57,7 @@ def _trace(figure: Figure, curve: Curve, ink: str, variant: int) -> dict[str, An
         return {**trace, "mode": "markers", "marker": {"color": ink, "size": 3}}
     dash, symbol = _VARIANTS[variant]
     # The central methods are drawn last, and would hide a protocol that scores the same.
-    width = 4 if curve.name == DIGEST else 2
+    width = 4 if curve.name == SUMS else 2
     trace |= {"mode": "lines", "line": {"color": ink, "width": width, "dash": dash}}
     if len(curve.x) > _MAX_MARKERS:
         return trace

@@ -1,11 +1,10 @@
 """The report of a simulation."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from dsmeans.clustering.model.events import Event
-from dsmeans.clustering.model.lineage import renames
+from dsmeans.node.site.state import Backing, Share
 from dsmeans.protocol.site import Site
+from dsmeans.protocol.sums.site import SumsSite
 from dsmeans.report.changes import changes_of
 from dsmeans.report.clusters import clusters_of
 from dsmeans.report.history_chart import Moment
@@ -27,7 +26,7 @@ def simulation_page(
     return render(
         "simulation.html",
         source=source,
-        notes=notes,
+        notes=[*notes, *(f"Note: {doubt}." for doubt in result.doubts)],
         figures=figures,
         clusters=clusters_of(result.model, holder.window_cells()),
         criterion=holder.terms.fit.criterion if holder.contributions() else None,
@@ -41,38 +40,32 @@ def simulation_page(
         withheld=result.rows_withheld,
         entity="entity" if holder.terms.by_entity else None,
         min_rows=holder.terms.min_rows,
+        is_pooled=isinstance(holder, SumsSite),
     )
 
 
 def _moments(history: Sequence[Epoch]) -> Iterator[Moment]:
-    earlier = None
     for epoch in history:
         if (model := epoch.model) is not None:
             sizes = dict(zip(model.ids.tolist(), model.totals.count.tolist(), strict=True))
-            born = [Event("born", id_) for id_ in sizes]
-            events = born if earlier is None else [*renames(earlier, model), *model.events]
-            yield Moment(epoch.epoch, sizes, events)
-            earlier = model
+            yield Moment(epoch.epoch, sizes, epoch.events)
 
 
 def _site_lines(result: Result, holder: Site) -> list[SiteLine]:
-    rows: Counter[str] = Counter()
-    latest: dict[str, int] = {}
-    for name, epoch, count in sorted(holder.contributions()):
-        if count:
-            rows[name] += count
-            latest[name] = epoch
+    shares = Backing.of(holder).shares
+    newest = max((share.last_epoch or 0 for share in shares.values()), default=None)
     live = {site.name: site for site in result.sites}
 
     def line(name: str) -> SiteLine:
-        remarks = lag_remarks(latest.get(name), max(latest.values(), default=None))
+        rows, last_epoch = shares.get(name, Share())
+        remarks = lag_remarks(last_epoch, newest)
         shown = result.owners.get(name, name)
         if name not in live:
-            return SiteLine(shown, "down", "bad", rows[name], "", remarks)
+            return SiteLine(shown, "down", "bad", rows, "", remarks)
         ledger = live[name].ledger
         detail = f"{whole(ledger.released)} / {whole(ledger.waiting + ledger.expired)}"
         if live[name].model_hash != holder.model_hash:
-            return SiteLine(shown, "differs", "warn", rows[name], detail, remarks)
-        return SiteLine(shown, "agrees", "good", rows[name], detail, remarks)
+            return SiteLine(shown, "differs", "warn", rows, detail, remarks)
+        return SiteLine(shown, "agrees", "good", rows, detail, remarks)
 
     return troubled_first([line(name) for name in holder.roster])

@@ -11,7 +11,7 @@ class SiteLine(NamedTuple):
     name: str
     state: str
     tone: Tone
-    rows: int  # in the model
+    rows: int | None  # in the model; None for a number that is hidden
     detail: str
     remarks: tuple[str, ...] = ()
 

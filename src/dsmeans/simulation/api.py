@@ -8,14 +8,16 @@ from typing import Any
 import numpy as np
 
 from dsmeans.clustering.columns import Column, as_rows, check_values
-from dsmeans.clustering.fit import FitOptions
+from dsmeans.clustering.fit import FitOptions, fit_rows
 from dsmeans.errors import InputError
+from dsmeans.protocol.agreement.apart import other_units
 from dsmeans.protocol.paper.options import PaperOptions
 from dsmeans.protocol.paper.site import PaperSite
 from dsmeans.simulation.generator import generate
 from dsmeans.simulation.result import Result
 from dsmeans.simulation.run import SiteFactory, run, site_names
 from dsmeans.simulation.scenario import deal
+from dsmeans.simulation.scores import adjusted_rand
 from dsmeans.simulation.settings import TABLE_CHUNK_ROWS, TABLE_SITES, Settings
 from dsmeans.tables.frames import frame_to_rows, is_frame, numeric_names
 
@@ -29,7 +31,7 @@ def simulate(
     truth: Any = None,
     owners: Any = None,
     columns: Sequence[Column] | None = None,
-    protocol: str | SiteFactory = "digest",
+    protocol: str | SiteFactory = "sums",
     fit: FitOptions | None = None,
     progress: Callable[[int], None] | None = None,
     **settings: Any,
@@ -74,7 +76,23 @@ def simulate(
         affordable = len(rows) // (TABLE_CHUNK_ROWS * (len(named) or chosen.sites))
         chosen = replace(chosen, epochs=min(max(affordable, 1), chosen.epochs))
     scenario = deal(rows, chosen, truth, owners, tuple(columns) if columns else None)
-    return replace(run(scenario, chosen, protocol, fit=fit, progress=progress), owners=named)
+    result = run(scenario, chosen, protocol, fit=fit, progress=progress)
+    doubts = result.doubts + [
+        f"at {named.get(site.name, site.name)}, {other_units(column)}"
+        for site in result.sites
+        for column in site.columns_apart()
+    ]
+    window, _ = scenario.pooled(max(0, chosen.epochs - (chosen.window or chosen.epochs)))
+    return _compared(replace(result, owners=named, doubts=doubts), window, fit or FitOptions())
+
+
+def _compared(result: Result, rows: np.ndarray, fit: FitOptions) -> Result:
+    """The result beside that of one machine, which has all these rows."""
+    if not len(rows):
+        return result
+    pooled = fit_rows(rows, fit, columns=result.model.columns)
+    ari = adjusted_rand(pooled.labels, result.model.predict(rows))
+    return replace(result, pooled_n_clusters=pooled.model.n_clusters, ari_to_pooled=ari)
 
 
 def _encode(values: Any, n_rows: int, what: str) -> tuple[np.ndarray, np.ndarray]:

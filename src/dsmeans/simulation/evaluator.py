@@ -11,6 +11,7 @@ from dsmeans.clustering.columns import transform
 from dsmeans.clustering.kmeans import nearest
 from dsmeans.clustering.model import Model
 from dsmeans.errors import InputError
+from dsmeans.protocol.agreement.succession import events_between
 from dsmeans.protocol.events import ModelChanged, Released
 from dsmeans.protocol.site import Site
 from dsmeans.simulation.result import Epoch, Result
@@ -53,11 +54,17 @@ class Evaluator:
     def close_epoch(self, sites: list[Site], epoch: int) -> None:
         site = _typical(sites)
         model = site.model if site else None
-        events = model.events if site and model and site.model_epoch == epoch else ()
+        before = self._history[-1].model if self._history else None
+        events = events_between(before, model) if model and model is not before else ()
         self._history.append(Epoch(epoch, None, self.agree(sites, epoch), model, events))
 
     def result(
-        self, live: list[Site], everyone: list[Site], n_rounds: int, n_bytes: int, distances: int
+        self,
+        live: list[Site],
+        everyone: list[Site],
+        n_rounds: int,
+        n_bytes: list[int],
+        distances: int,
     ) -> Result:
         scenario, model = self._scenario, self._history[-1].model
         if model is None:
@@ -65,6 +72,7 @@ class Evaluator:
         history = [e._replace(rounds=self._rounds(e.epoch, live, n_rounds)) for e in self._history]
         rows, truth = scenario.pooled(max(0, scenario.n_epochs - self._window))
         scores = _mean_scores([site.model for site in live if site.model], rows, truth)
+        holder = next(site for site in live if site.model is model)
         best = None
         if scenario.means is not None and truth is not None and len(rows):
             best = f_score(truth, nearest(rows, scenario.means)[0])
@@ -72,16 +80,25 @@ class Evaluator:
             *scores,
             true_means_f_score=best,
             rounds_per_epoch=fmean(e.rounds for e in history if e.rounds is not None),
-            bytes_per_site_epoch=n_bytes / (scenario.n_sites * scenario.n_epochs),
+            bytes_per_site_epoch=fmean(n_bytes) / scenario.n_epochs,
+            busiest_site_bytes_per_epoch=max(n_bytes) / scenario.n_epochs,
             distance_calls=distances,
             agreed=history[-1].agreed,
             smallest_cell_sent=int(self._smallest_cell),
             rows=sum(site.ledger.received for site in everyone),
             rows_withheld=sum(site.ledger.waiting + site.ledger.expired for site in everyone),
+            coverage=self._coverage(model, len(rows), everyone),
             model=model,
+            contributors=sorted({c.site for c in holder.contributions() if c.rows != 0}),
+            doubts=list(filter(None, [holder.doubt()])),
             sites=live,
             history=history,
         )
+
+    def _coverage(self, model: Model, n_rows: int, sites: list[Site]) -> float:
+        if sites[0].terms.by_entity:
+            return sum(s.ledger.released for s in sites) / sum(s.ledger.received for s in sites)
+        return min(model.n_rows / n_rows, 1.0) if n_rows else 0.0
 
     def _can_fit(self, epoch: int) -> bool:
         return any(self._has_cells[max(0, epoch - self._window + 1) : epoch + 1])
@@ -94,12 +111,12 @@ class Evaluator:
         return end - epoch * self._epoch_rounds
 
     def _why_no_model(self, sites: list[Site]) -> str:
-        if any(site.ledger.released for site in sites):
+        if any(self._has_cells) or not any(site.settled and site.epoch for site in sites):
             return "no site was up for long enough to make a model: allow fewer failures"
         rows, floor = sum(site.ledger.received for site in sites), sites[0].terms.min_rows
         return (
-            f"nothing was released: with {rows:,} rows over {len(sites):,} sites, no site has a"
-            f" group of {floor} rows; use fewer sites or a lower min-rows"
+            f"nothing was released: {rows:,} rows over {len(sites):,} sites gave no cell of"
+            f" {floor} rows; use more rows or a lower min-rows"
         )
 
 

@@ -20,7 +20,7 @@ class Network:
     def __init__(self, names: Sequence[str], settings: Settings, tap: Tap | None):
         # Sites enter here when they join.
         self.sites: dict[int, Site] = {}
-        self.bytes_sent = 0
+        self.bytes_sent = [0] * len(names)
         self._names, self._settings, self._tap = names, settings, tap
         self._index = {name: i for i, name in enumerate(names)}
         self._is_reliable = not (settings.loss or settings.duplicate or settings.delay)
@@ -55,7 +55,7 @@ class Network:
     def _send(self, message: _Message, round_: int) -> list[_Message]:
         """Count a message, and give the copies of it that arrive in this round."""
         sender, receiver, data = message
-        self.bytes_sent += len(data)
+        self.bytes_sent[sender] += len(data)
         if self._tap:
             self._tap(self._names[sender], self._names[receiver], data)
         if self._is_reliable:

@@ -15,7 +15,7 @@ class Epoch(NamedTuple):
     # Until the last live site held its final model of this epoch. None if there was nothing to fit.
     rounds: int | None
     agreed: bool
-    # The model that most sites hold, and its events if it is of this epoch.
+    # The model that most sites hold, and the events that lead to it from the last epoch's.
     model: Model | None
     events: tuple[Event, ...]
 
@@ -35,17 +35,27 @@ class Result:
     true_means_f_score: float | None
     rounds_per_epoch: float
     bytes_per_site_epoch: float
+    busiest_site_bytes_per_epoch: float
     distance_calls: int
     agreed: bool
     smallest_cell_sent: int
     rows: int
-    # Still waiting for their group to reach the floor, or expired while waiting.
+    # Still waiting to be released, or expired while waiting.
     rows_withheld: int
+    # The share of the window's rows that is behind the model, by its own count where rows count.
+    coverage: float
 
     # The model that most sites hold.
     model: Model = field(repr=False)
     sites: list[Site] = field(repr=False)
     history: list[Epoch] = field(repr=False)
+    # The sites with rows in that model, where the protocol tells.
+    contributors: list[str] = field(repr=False, default_factory=list)
+    # Reasons to doubt the model, in sentences.
+    doubts: list[str] = field(repr=False, default_factory=list)
+    # With a table: the fit of the window's rows on one machine, and how well the labels match it.
+    pooled_n_clusters: int | None = None
+    ari_to_pooled: float | None = None
     # Where rows came with their owners: each site's name, and whose rows it has.
     owners: dict[str, str] = field(repr=False, default_factory=dict)
 

@@ -3,12 +3,16 @@
 from collections.abc import Callable, Hashable
 from typing import Any
 
+import numpy as np
+
 from dsmeans.clustering.fit import FitOptions
 from dsmeans.clustering.work import count_distances
 from dsmeans.errors import InputError
 from dsmeans.protocol.registry import PROTOCOLS
+from dsmeans.protocol.release.keys import Keyring
 from dsmeans.protocol.setup import Pace, Setup, Terms
 from dsmeans.protocol.site import Site
+from dsmeans.protocol.wire.memo import Memo
 from dsmeans.simulation.evaluator import Evaluator
 from dsmeans.simulation.failures import Failures
 from dsmeans.simulation.network import Network, Tap
@@ -22,7 +26,7 @@ SiteFactory = Callable[[Setup, float], Site]
 def run(
     scenario: Scenario,
     settings: Settings,
-    protocol: str | SiteFactory = "digest",
+    protocol: str | SiteFactory = "sums",
     *,
     fit: FitOptions | None = None,
     progress: Callable[[int], None] | None = None,
@@ -67,13 +71,14 @@ class _Simulation:
         self._network = Network(self._names, settings, tap)
         self._failures = Failures(settings, scenario.n_sites, scenario.n_epochs)
         self._evaluator = Evaluator(scenario, self._terms.window, settings.epoch_rounds)
-        self._jobs = _SharedJobs()
+        self._keys = Keyring.for_all({n: f"{settings.seed}/{n}".encode() for n in self._names})
+        self._jobs, self._memo = _SharedJobs(), Memo()
         self._round = 0
 
     def run_epoch(self, epoch: int) -> None:
         self._deliver_chunks(epoch)
         is_last = epoch == self._terms.last_epoch
-        n_rounds = self._settings.epoch_rounds + is_last * self._settings.max_extra_rounds
+        n_rounds = self._settings.epoch_rounds + is_last * self._settings.extra_rounds
         for _ in range(n_rounds):
             self._run_round()
             if is_last and self._evaluator.agree(self._live(), epoch):
@@ -84,7 +89,7 @@ class _Simulation:
     def result(self, distance_calls: int) -> Result:
         everyone = list(self._network.sites.values())
         distance_calls += self._jobs.distances_saved
-        n_bytes = self._network.bytes_sent
+        n_bytes = list(self._network.bytes_sent)
         return self._evaluator.result(self._live(), everyone, self._round, n_bytes, distance_calls)
 
     @property
@@ -102,12 +107,22 @@ class _Simulation:
                 sites[index] = self._make_site(self._setup(index), now)
                 self._evaluator.join(sites[index], epoch)
             chunk = self._scenario.chunks[epoch][index]
-            sites[index].add(chunk.rows, now, chunk.entities, chunk.marks)
+            sites[index].add(chunk.rows, now, chunk.entities, chunk.strata)
 
     def _setup(self, index: int) -> Setup:
         pace, seed = Pace(contacts=self._settings.contacts), self._settings.seed
         name = self._names[index]
-        return Setup(name, self._terms, self._names, pace=pace, first_life=True, seed=seed)
+        entropy = np.random.default_rng([seed, 2, index]).bytes
+        return Setup(
+            name,
+            self._terms,
+            self._names,
+            pace=pace,
+            keys=self._keys[name],
+            entropy=entropy,
+            seed=seed,
+            memo=self._memo,
+        )
 
     def _run_round(self) -> None:
         now, sides = self._now, self._failures.step(self._round)

@@ -19,7 +19,7 @@ class Chunk(NamedTuple):
     # The true group of each row, for scoring only. Below 0 is noise.
     truth: np.ndarray | None = None
     entities: np.ndarray | None = None
-    marks: np.ndarray | None = None
+    strata: np.ndarray | None = None
 
 
 @dataclass(frozen=True)

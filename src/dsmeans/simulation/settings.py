@@ -7,7 +7,7 @@ from dsmeans.errors import InputError
 
 # Every site holds a digest of every other, so memory grows with the square of this.
 MAX_SITES = 5_000
-# A table is split among fewer sites than the generator feeds: over 100, most would be too thin.
+# A table is split among fewer sites than the generator feeds, as most consortia are that small.
 TABLE_SITES = 10
 # And it is cut into fewer epochs if chunks would be smaller than this, as cells of five rows out
 # of a few dozen are too coarse to show clusters that touch.
@@ -51,7 +51,9 @@ class Settings:
     # The network
     epoch_rounds: int = 20  # rounds between chunks
     contacts: int = 3
-    max_extra_rounds: int = 2_000  # the wait for agreement after the last epoch
+    max_extra_rounds: int = (
+        2_000  # the wait for agreement after the last epoch, in rounds of being up
+    )
     fail: float = 0.0  # the chance, each round, that a site goes down
     recover: float = 0.1  # the chance, each round, that it comes back
     crash: float = 0.0  # the share of sites that stop for good, each at a random round
@@ -74,20 +76,17 @@ class Settings:
             if not (0 <= cut.start < cut.end and 0 < cut.share < 1):
                 raise InputError("a partition needs 0 <= start < end, and a share between 0 and 1")
 
+    @property
+    def extra_rounds(self) -> int:
+        """So many rounds pass while a site runs `max_extra_rounds` of them."""
+        return round(
+            self.max_extra_rounds * (1 + (self.fail / self.recover if self.recover else 0))
+        )
+
     def check_chunks(self, n_sites: int) -> None:
         if n_sites * self.epochs > MAX_CHUNKS:
             raise InputError(f"sites × epochs is {n_sites * self.epochs:,}, over {MAX_CHUNKS:,}")
 
-
-GENERATOR_FIELDS = (
-    "groups",
-    "dimensions",
-    "rows_per_chunk",
-    "space",
-    "variance",
-    "drift",
-    "turnover",
-)
 
 _RANGES = (
     ("sites", 1, MAX_SITES),

@@ -165,11 +165,11 @@ def test_off_loopback_a_token_is_made_and_then_demanded(nodes):
     assert ask(client, "/healthz")[0] == 200
 
 
-def test_with_an_entity_column_the_floor_counts_entities(nodes):
+def test_with_an_entity_column_an_entity_counts_as_one_row(nodes):
     nodes.launch("a")
     client = nodes.client("a")
     assert ask(client, "/model")[0] == 503
     frame = pl.read_csv(group(0, 3)).with_row_index()
     host = pl.when(pl.col("index") < GROUP_ROWS).then(pl.col("index")).otherwise(999)
     client.post_rows(frame.with_columns(host=host).write_csv().encode())
-    assert nodes.agree_on(GROUP_ROWS)["rows"]["waiting"] == GROUP_ROWS
+    assert nodes.agree_on(GROUP_ROWS + 1)["rows"]["released"] == 2 * GROUP_ROWS

@@ -103,10 +103,9 @@ def gossip_with(nodes, *, site="b", signer="b", epochs_ahead=0, mean=1.0):
     gossip = GOSSIP.decode(own.tick(time.time())[0].data)
     cells = round_cells(Cells(np.array([10.0]), np.ones((1, 2)), np.zeros((1, 2))))
     cells.mean[0, 0] = mean
-    released = Released(own.epoch - 1 + epochs_ahead, cells, np.array([False]))
+    released = Released(own.epoch - 1 + epochs_ahead, cells, np.array([0]))
     digest = seal(released, site, 0, Signer(load_key(nodes.folder(signer).key), {}))
-    # A site in this process would recognize the digest, and skip decoding it, while it lives.
-    return GOSSIP.encode(msgspec.structs.replace(gossip, digests=[digest.data]))
+    return GOSSIP.encode(msgspec.structs.replace(gossip, digests=[digest]))
 
 
 def test_no_certificate(nodes):

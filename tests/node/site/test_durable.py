@@ -11,15 +11,20 @@ from dsmeans.node.sources.source import AT_END, Rows, Step
 from dsmeans.node.storage import store
 from dsmeans.node.storage.store import StorageError, Store
 from dsmeans.node.view import RowCounts
-from tests.node.sites import CHARTER, Sites, rows_at
+from tests.node.sites import CHARTER, SUMS, Sites, rows_at
+
+both_protocols = pytest.mark.parametrize(
+    "sites", [CHARTER, SUMS], indirect=True, ids=["digest", "sums"]
+)
 
 
 @pytest.fixture
-def sites(tmp_path):
-    with Sites(tmp_path) as pair:
+def sites(tmp_path, request):
+    with Sites(tmp_path, getattr(request, "param", CHARTER)) as pair:
         yield pair
 
 
+@both_protocols
 def test_rows_and_their_position_outlive_a_restart(sites):
     sites.add("a", 0, position=b"100")
     sites.restart("a")
@@ -61,6 +66,7 @@ def test_a_refused_delivery_does_not_harm_the_others_of_its_commit(sites):
     assert sites["a"].position("log")[0] is None
 
 
+@both_protocols
 def test_a_full_disk_takes_nothing_and_the_retry_counts_once(sites):
     sites.add("a", 0, position=b"first")
     database = sites.stores["a"]._db
@@ -77,6 +83,7 @@ def test_a_full_disk_takes_nothing_and_the_retry_counts_once(sites):
     assert sites["b"].state.model.n_rows == 1_000
 
 
+@both_protocols
 def test_a_backup_older_than_the_window_is_found_out(sites):
     sites.add("a", 0, position=b"100")
     sites.stop("a")

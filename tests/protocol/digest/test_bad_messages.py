@@ -24,8 +24,8 @@ def group():
 
 def digest(site="c", epoch=5, signer=None, count=5, shape=(1, 2)):
     cells = Cells(np.full(shape[0], count), np.ones(shape), np.ones(shape))
-    released = Released(epoch, cells, np.zeros(shape[0], dtype=bool))
-    return seal(released, site, 0, NameSigner(signer or site)).data
+    released = Released(epoch, cells, np.zeros(shape[0], dtype=int))
+    return seal(released, site, 0, NameSigner(signer or site))
 
 
 def message(group, **changes):
@@ -36,7 +36,7 @@ def message(group, **changes):
 
 def test_a_digest_relayed_by_another_site_is_taken(group):
     group.deliver("b", "a", message(group, digests=[digest()]))
-    assert group["a"].window_cells(site="c").n_rows == 5
+    assert group["a"].window_cells().n_rows == 85
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import pytest
 
 from dsmeans.errors import InputError
 from dsmeans.protocol.agreement import difference
-from dsmeans.protocol.events import ModelChanged, Released, StateLost
+from dsmeans.protocol.events import ModelChanged, Released
 from tests.protocol.consortium import A, B, C, Consortium, D, blobs, id_at
 
 OWN_GROUPS = {"a": [A], "b": [B], "c": [C]}
@@ -64,7 +64,6 @@ def test_the_rest_go_on_without_a_site_and_its_late_digest_counts():
 def test_a_site_that_reaches_nobody_still_makes_a_model():
     group = Consortium()
     group.start("a")
-    assert not group["a"].checked
     group.run_epoch({"a": [A, B]}, "a")
     group.gossip("a")
     assert group["a"].model.n_clusters == 2
@@ -223,34 +222,24 @@ def test_a_restart_loses_nothing_and_repeats_nothing():
     assert group.agree()
 
 
-def test_a_site_restored_from_a_backup_does_not_release_its_rows_again():
+def test_a_site_that_is_held_back_releases_nothing():
     group = Consortium()
-    group.add("a", blobs([A]))
-    backup = copy.copy(group.disks["a"])
+    group["a"].may_release = False
     group.run_epoch(OWN_GROUPS)
-    group.take("a", Released)
-
-    group.disks["a"] = backup
-    group.start("a")
+    assert covered(group["b"]) == {("b", 0), ("c", 0)}
+    group["a"].may_release = True
     group.gossip()
-    events = [e for e in group.events["a"] if not isinstance(e, ModelChanged)]
-    assert events == [StateLost(epoch=0, rows_dropped=40)]
-    assert (group["a"].incarnation, group["a"].ledger) == (1, (40, 0, 0, 40))
-    group.run_epoch(OWN_GROUPS)
-    assert group.agree()
-    assert group["b"].window_cells(site="a").n_rows == 120
+    assert covered(group["b"]) == {("a", 0), ("b", 0), ("c", 0)}
 
 
-def test_a_site_that_lost_its_disk_learns_so_once():
+def test_a_site_that_lost_its_disk_gets_its_own_digests_back():
     group = Consortium()
-    for _ in range(2):
-        group.run_epoch(OWN_GROUPS)
+    group.run_epoch(OWN_GROUPS)
     group.disks["a"] = {}
     group.start("a", incarnation=77)
     group.run_epoch({})
-    assert group.take("a", StateLost) == [StateLost(epoch=1, rows_dropped=0)]
-    assert group["a"].checked
     assert group.agree()
+    assert ("a", 0) in covered(group["a"])
 
 
 def test_of_two_digests_for_one_place_all_sites_keep_the_same():
@@ -263,7 +252,7 @@ def test_of_two_digests_for_one_place_all_sites_keep_the_same():
     group.gossip("a")
     group.gossip()
     assert group.agree()
-    assert group["b"].window_cells(site="a").n_rows in (40, 80)
+    assert group["b"].window_cells().n_rows in (120, 160)
 
 
 def test_a_catch_up_comes_in_messages_that_fit_the_budget(monkeypatch):
@@ -311,10 +300,20 @@ def test_bad_rows_are_refused_whole():
     assert group["a"].ledger.received == 0
 
 
-def test_marked_cells_reach_the_other_sites():
+@pytest.mark.parametrize("stratum", [1, 3])
+def test_strata_reach_the_other_sites(stratum):
     group = Consortium()
-    group.add("a", blobs([A, B]), marks=np.arange(80) >= 40)
+    group.add("a", blobs([A, B]), strata=np.repeat([0, stratum], 40))
     group.run_epoch({"b": [C]})
-    marked = group["c"].window_cells(marked=True)
-    assert marked.n_rows == 40
-    np.testing.assert_allclose(marked.pooled().mean[0], B, atol=1)
+    upper = group["c"].window_cells(stratum=stratum)
+    assert (upper.n_rows, group["c"].window_cells(stratum=0).n_rows) == (40, 80)
+    np.testing.assert_allclose(upper.pooled().mean[0], B, atol=1)
+
+
+@pytest.mark.parametrize(("n_each", "is_thin"), [(40, True), (600, False)])
+def test_sites_too_thin_for_the_protocol_say_so(n_each, is_thin):
+    group = Consortium("ab")
+    for name in "ab":
+        group.add(name, blobs([A], n_each))
+    group.run_epoch({})
+    assert ("thin" in (group["a"].doubt() or "")) == is_thin

@@ -6,8 +6,8 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dsmeans.protocol.agreement.digest import decode
-from dsmeans.protocol.events import ModelChanged, Released, StateLost
+from dsmeans.protocol.agreement.digest import unseal
+from dsmeans.protocol.events import ModelChanged, Released
 from tests.protocol.consortium import A, B, C, Consortium, D, blobs
 
 NAMES = "abcd"
@@ -42,7 +42,10 @@ def run_in_chaos(seed, **terms):
 
 
 def digests_sent(group):
-    return [decode(data, 2) for data in {d for m in group.gossip_sent() for d in m.digests}]
+    return [
+        unseal(data, group.terms, 256)
+        for data in {d for m in group.gossip_sent() for d in m.digests}
+    ]
 
 
 @given(st.integers(0, 10**6), st.sampled_from([1, 2, 9]))
@@ -59,7 +62,6 @@ def test_all_sites_end_with_the_same_digests_and_the_same_model(seed, window):
     n_rows = sum(rows for _, _, rows in expected)
     for name in NAMES:
         assert group[name].window_cells().n_rows == n_rows
-        assert not any(isinstance(event, StateLost) for event in group.events[name])
         if n_rows:
             assert sorted(group[name].contributions()) == expected
             assert group[name].model.n_rows == n_rows
@@ -89,24 +91,22 @@ def test_a_sites_events_always_add_up_to_its_model(seed):
 
 @given(st.integers(0, 10**6), st.sampled_from([5, 12]), st.booleans())
 @seeded
-def test_the_bytes_sent_hold_only_rounded_cells_above_the_floor(seed, floor, by_entity):
+def test_the_bytes_sent_hold_only_cells_above_the_floor(seed, floor, by_entity):
     floor = 5 if by_entity else floor
     group, _, rows = run_in_chaos(seed, window=9, min_rows=floor, by_entity=by_entity)
     digests = digests_sent(group)
     places = [(digest.site, digest.epoch) for digest in digests]
     assert len(set(places)) == len(places), "a digest was rebuilt"
     for name in NAMES:
-        ledger = group[name].ledger
-        assert sum(d.n_rows for d in digests if d.site == name) == ledger.released
+        counted, released = (
+            sum(d.n_rows for d in digests if d.site == name),
+            group[name].ledger.released,
+        )
+        assert counted <= released if by_entity else counted == released
     assert sum(group[name].ledger.received for name in NAMES) == len(rows)
 
     for cells in (digest.cells for digest in digests):
         assert (cells.count >= floor).all()
-        assert (np.frexp(cells.variance)[0] == 0.5).all(), "a variance is no power of two"
-        # A mean is a whole number of steps, and no step is under half the standard error.
-        half_error = np.sqrt(cells.variance / cells.count[:, None]) / 2
-        assert (cells.mean % 2 ** np.ceil(np.log2(half_error)) == 0).all()
-        assert not np.isin(cells.mean, rows).any()
     assert not any(b"host-" in message for message in group.sent)
 
 

@@ -48,7 +48,10 @@ class _StatusCollector(Collector):
             )
         sizes = {str(cluster.id): cluster.size for cluster in status.clusters}
         yield _by("cluster", "rows", "Rows of a cluster.", sizes)
-        yield _by("site", "rows", "A site's rows in the model.", {s.name: s.rows for s in sites})
+        known: dict[str, float] = {site.name: site.rows for site in sites if site.rows is not None}
+        yield _by("site", "rows", "A site's rows in the model, where they are known.", known)
+        has_rows = {site.name: float(site.rows != 0) for site in sites}
+        yield _by("site", "contributes", "Whether a site has rows in the model.", has_rows)
         in_contact = {site.name: float(site.agrees is not None) for site in sites}
         yield _by("site", "in_contact", "1 if a site is in direct contact.", in_contact)
 

@@ -3,6 +3,7 @@
 import fcntl
 import os
 from collections import Counter
+from dataclasses import fields
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -11,6 +12,7 @@ import tomlkit
 from tomlkit.items import Table
 
 from dsmeans.clustering.columns import Column
+from dsmeans.clustering.fit import FitOptions
 from dsmeans.errors import InputError
 from dsmeans.files import write_atomically
 from dsmeans.node.config.address import Address
@@ -25,10 +27,11 @@ COMMENTS = {
     "columns": "The columns that every site's rows have.",
     "log": "Columns that are clustered on a logarithmic scale.",
     "entity": "With an entity column, min_rows counts its distinct values and not rows.",
-    "epoch_seconds": "Each site releases one digest per epoch.",
+    "epoch_seconds": "Rows are summarized once per epoch.",
     "window": "The model describes this many of the latest epochs.",
-    "min_rows": "No site releases a cell of fewer rows.",
-    "protocol": '"digest", or "paper" for DS-Means as published.',
+    "min_rows": "No cell has fewer rows, and each has the noise that one less would add.",
+    "protocol": '"sums" pools masked sums. Under "digest" and "paper" each site makes its cells.',
+    "max_clusters": "From here on: as the options of `dsmeans fit`.",
 }
 
 
@@ -41,17 +44,27 @@ class Charter(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
     epoch_seconds: Annotated[float, msgspec.Meta(ge=0.05, le=366 * 86_400)] = 10.0
     window: Annotated[int, msgspec.Meta(ge=1, le=10_000)] = 60
     min_rows: Annotated[int, msgspec.Meta(ge=1)] = 5
-    protocol: Literal["digest", "paper"] = "digest"
+    protocol: Literal["sums", "digest", "paper"] = "digest"
+    max_clusters: int = FitOptions.max_clusters
+    criterion: Literal["valley", "bic", "aic"] = FitOptions.criterion
+    scale: bool = FitOptions.scale
+    seed: int = FitOptions.seed
 
     def __post_init__(self) -> None:
         _require_distinct("column", [*self.columns, *filter(None, [self.entity])])
         if unknown := [name for name in self.log if name not in self.columns]:
             raise InputError(f"log names {unknown[0]!r}, which is not one of the columns")
+        self.fit_options()
+
+    def fit_options(self) -> FitOptions:
+        return FitOptions(**{field.name: getattr(self, field.name) for field in fields(FitOptions)})
 
     def terms(self) -> Terms:
         columns = tuple(Column(name, name in self.log) for name in self.columns)
         by_entity = self.entity is not None
-        return Terms(columns, self.epoch_seconds, self.window, self.min_rows, by_entity)
+        return Terms(
+            columns, self.epoch_seconds, self.window, self.min_rows, by_entity, self.fit_options()
+        )
 
     def differences(self, other: "Charter", here: str, there: str) -> str:
         """Names each term that differs. `here` and `there` say whose the two sides are."""

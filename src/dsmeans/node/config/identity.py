@@ -1,8 +1,10 @@
 """A site's identity: an Ed25519 key, and a certificate for it that the roster lists.
 
-There is no certificate authority. The same key opens TLS connections and signs digests.
+There is no certificate authority. The same key opens TLS connections and signs digests. The
+certificate also names the site's key for masks, which is derived from it.
 """
 
+import re
 from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -15,11 +17,13 @@ from cryptography.x509.oid import NameOID
 
 from dsmeans.errors import InputError
 from dsmeans.node.config.private import read_secret, write_secret
+from dsmeans.protocol.release.keys import KEY_BYTES, Keyring, private_key
 
 # A peer with a slow clock should be told about its clock, not about a certificate from the future.
 BACKDATING = timedelta(days=30)
 # Keeps a digest's signature from ever passing as the signature of a handshake or a certificate.
 SIGNING_CONTEXT = b"dsmeans digest 1\0"
+_MASK_KEY = "urn:dsmeans:x25519:"
 
 
 class Certificate:
@@ -35,6 +39,7 @@ class Certificate:
         if constraints.ca or not isinstance(key, Ed25519PublicKey):
             raise InputError("the certificate must hold an Ed25519 key and must not be a CA")
         self.key = key
+        self.mask_key = _mask_key(parsed)
         self.der = parsed.public_bytes(serialization.Encoding.DER)
         self.expires = parsed.not_valid_after_utc
         self.fingerprint = parsed.fingerprint(hashes.SHA256()).hex()[:32]
@@ -44,6 +49,24 @@ class Certificate:
 
     def has_expired(self, now: float) -> bool:
         return now > self.expires.timestamp()
+
+
+def _mask_key(certificate: x509.Certificate) -> bytes | None:
+    """None in a certificate of version 0.1."""
+    for extension in certificate.extensions:
+        if isinstance(extension.value, x509.SubjectAlternativeName):
+            for name in extension.value.get_values_for_type(x509.UniformResourceIdentifier):
+                if found := re.fullmatch(f"{_MASK_KEY}([0-9a-f]{{{2 * KEY_BYTES}}})", name):
+                    return bytes.fromhex(found[1])
+    return None
+
+
+def mask_keys(roster: Mapping[str, Certificate]) -> dict[str, bytes]:
+    return {name: key for name, certificate in roster.items() if (key := certificate.mask_key)}
+
+
+def keyring(key: Ed25519PrivateKey, roster: Mapping[str, Certificate]) -> Keyring:
+    return Keyring(private_key(key.private_bytes_raw()), mask_keys(roster))
 
 
 class Signer:
@@ -87,6 +110,10 @@ def load_key(path: Path) -> Ed25519PrivateKey:
 def issue_certificate(key: Ed25519PrivateKey, name: str, expires: datetime) -> str:
     """A self-signed certificate, as PEM."""
     subject = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, name)])
+    mask_key = private_key(key.private_bytes_raw()).public_key().public_bytes_raw()
+    names = x509.SubjectAlternativeName(
+        [x509.UniformResourceIdentifier(_MASK_KEY + mask_key.hex())]
+    )
     certificate = (
         x509.CertificateBuilder()
         .subject_name(subject)
@@ -96,6 +123,7 @@ def issue_certificate(key: Ed25519PrivateKey, name: str, expires: datetime) -> s
         .not_valid_before(datetime.now(UTC) - BACKDATING)
         .not_valid_after(expires)
         .add_extension(x509.BasicConstraints(ca=False, path_length=None), critical=True)
+        .add_extension(names, critical=False)
         .sign(key, algorithm=None)
     )
     return certificate.public_bytes(serialization.Encoding.PEM).decode()

@@ -17,7 +17,7 @@ from dsmeans.node.demo.processes import LocalConsortium
 from dsmeans.node.warm_up import warm_up
 
 NAMES = ("north", "east", "south", "west", "harbour", "hill", "lake", "plain")
-CHARTER = Charter(columns=("x", "y"), epoch_seconds=1.0, window=8)
+CHARTER = Charter(columns=("x", "y"), epoch_seconds=1.0, window=8, protocol="sums")
 ROWS_PER_GROUP = 60  # At each site that sees it, each epoch.
 # Groups of spread 1 sit on a ring, which turns slowly enough that each stays one cluster.
 RADIUS = 15.0
@@ -57,7 +57,7 @@ def run_demo(
     show: Callable[[Scene], None],
 ) -> Outcome:
     """Returns only if the nodes end on one model. Nothing is left behind, however it ends."""
-    warm_up()  # Or on a first run every node would compile the same code.
+    warm_up(CHARTER.protocol)  # Or on a first run every node would compile the same code.
     with (
         tempfile.TemporaryDirectory(prefix="dsmeans-demo-") as root,
         LocalConsortium(Path(root), CHARTER) as nodes,

@@ -57,8 +57,10 @@ def decode(data: bytes) -> Envelope:
     try:
         version = msgspec.msgpack.decode(data, type=_AnyVersion).version
         if version != VERSION:
+            older = "that site" if version < VERSION else "this site"
             raise Refused(
-                f"it speaks version {version} of the wire format, and this site {VERSION}"
+                f"it speaks version {version} of the wire format, and this site {VERSION}; "
+                f"upgrade dsmeans at {older}"
             )
         envelope = msgspec.msgpack.decode(data, type=Envelope)
     except (msgspec.DecodeError, ValueError, RecursionError) as error:

@@ -28,7 +28,14 @@ class Roster:
 
     @classmethod
     def of(cls, consortium: Consortium, site: str) -> "Roster":
-        return cls(site, consortium.roster(), consortium.addresses())
+        certificates = consortium.roster()
+        keyless = [name for name, certificate in certificates.items() if not certificate.mask_key]
+        if keyless and consortium.protocol == "sums":
+            raise InputError(
+                f"the certificate of {keyless[0]!r} has no key for the sums protocol; "
+                "upgrade dsmeans at that site, and run `dsmeans join` there again"
+            )
+        return cls(site, certificates, consortium.addresses())
 
     @property
     def peers(self) -> list[str]:
@@ -81,11 +88,11 @@ async def watch_roster(
                 continue
             applied = seen
             consortium = await asyncio.to_thread(read_consortium, path)
+            earlier, roster = roster, Roster.of(consortium, roster.site)
         except (InputError, OSError) as error:
             applied = None
             problems.report(subject, f"{error}; the roster stays as it was")
             continue
-        earlier, roster = roster, Roster.of(consortium, roster.site)
         try:
             roster.check_own_entry(folder)
             if changed := consortium.charter.differences(charter, "in the file", "in this node"):

@@ -10,14 +10,14 @@ import msgspec
 
 from dsmeans.errors import InputError
 from dsmeans.node.config.consortium import Charter
-from dsmeans.node.site.state import Delivery, Share, State, Superseded, shares_of
+from dsmeans.node.site.state import Backing, Delivery, State, Superseded
 from dsmeans.node.sources.source import AT_END
-from dsmeans.node.storage.audit import encode_release
+from dsmeans.node.storage.audit import encode_pass, encode_release
 from dsmeans.node.storage.history import History, extended
 from dsmeans.node.storage.logbook import Logbook, read_logbook
 from dsmeans.node.storage.store import Receipt, Store, damaged
 from dsmeans.node.view import Gap, RowCounts, Snapshot
-from dsmeans.protocol.events import ModelChanged, Released, StateLost
+from dsmeans.protocol.events import ModelChanged, Released, Summed
 from dsmeans.protocol.registry import PROTOCOLS
 from dsmeans.protocol.setup import Setup
 from dsmeans.protocol.site import Call, Job, Site
@@ -39,6 +39,7 @@ class DurableSite:
     _book: Logbook
     _stored_book: bytes | None
     _history: History
+    _backing: Backing
 
     def __init__(
         self,
@@ -55,8 +56,9 @@ class DurableSite:
         self._keep_epochs = max(keep_epochs, charter.window)
         self._sources = sources
         self._skips = 0
-        self._shares: dict[str, Share] = {}
-        self._shares_hash: str | None = None
+        # Nothing is released until a peer has said what it remembers, or this many rounds pass.
+        self._unchecked_rounds = setup.pace.patience_rounds if len(setup.roster) > 1 else 0
+        self._backing_basis: tuple[str | None, int] | None = None
         self._job: Job | None = None
         self.reload(now)
         # Only an earlier run that the disk does not know of can have issued a stamp in this range.
@@ -108,7 +110,7 @@ class DurableSite:
         step, receipt = delivery.step, Receipt(delivery.checksum, 0, 0)
         if (rows := step.rows) is not None:
             if len(rows.values):
-                self.site.add(rows.values, now, rows.entities, rows.marks)
+                self.site.add(rows.values, now, rows.entities, rows.strata)
             self._book.skipped += rows.skipped
             receipt = Receipt(delivery.checksum, len(rows.values), rows.skipped)
         if step.position is not None:
@@ -123,6 +125,9 @@ class DurableSite:
 
     def tick(self, now: float) -> list[Call]:
         with self._step(now):
+            self._unchecked_rounds -= 1
+            if self._unchecked_rounds <= 0:
+                self._end_check()
             calls = self.site.tick(now)
             self._settle(now, sending=bool(calls))
         return calls
@@ -139,7 +144,8 @@ class DurableSite:
             if stamp > self._book.peer_stamps.get(peer, 0):
                 self._book.peer_stamps = {**self._book.peer_stamps, peer: stamp}
             if own_stamp in self._forgotten and not self._skips:
-                self._recover(f"{peer} has heard of", self._discard_site(now), now)
+                self._recover(peer, now)
+            self._end_check()
 
     def set_peers(self, peers: Iterable[str]) -> None:
         self._setup = replace(self._setup, peers=tuple(peers))
@@ -193,10 +199,11 @@ class DurableSite:
                 case Released() if len(event.cells):
                     self._store.put_release(encode_release(event, self._charter))
                     self._book.stamp_is_stale = True
+                case Summed():
+                    self._store.put_release(encode_pass(event, self._charter))
+                    self._book.stamp_is_stale = True
                 case ModelChanged():
                     self._remember(event, now)
-                case StateLost():
-                    self._recover("a peer holds", event.rows_dropped, now)
         if sending and self._book.stamp_is_stale:
             self._renew_stamp(now)
 
@@ -211,21 +218,21 @@ class DurableSite:
 
     # Losing state
 
-    def _recover(self, witness: str, rows_dropped: int, now: float) -> None:
+    def _end_check(self) -> None:
+        self._unchecked_rounds, self.site.may_release = 0, True
+
+    def _recover(self, witness: str, now: float) -> None:
         """Make sure that no row which the forgotten releases may hold is read again."""
-        if self._skips and not rows_dropped:
-            return  # The same loss, seen a second way.
         reason = (
-            f"{witness} a release that this site does not remember, so its state was lost or "
-            f"restored from a backup; {rows_dropped:,} unreleased rows were dropped, "
-            "and sources resume at their end"
+            f"{witness} has heard of a release that this site does not remember, so its state was "
+            f"lost or restored from a backup; {self._discard_site(now):,} unreleased rows were "
+            "dropped, and sources resume at their end"
         )
         self._note_gap("state", reason, now)
-        if not self._skips:
-            for source in {*self._sources, *self._store.positions()}:
-                self._store.put_position(source, AT_END)
-            self._skips += 1
-            self._renew_stamp(now)
+        for source in {*self._sources, *self._store.positions()}:
+            self._store.put_position(source, AT_END)
+        self._skips += 1
+        self._renew_stamp(now)
 
     def _discard_site(self, now: float) -> int:
         """Begin a new incarnation with nothing in it. Returns how many rows were waiting."""
@@ -259,26 +266,28 @@ class DurableSite:
 
     def _build(self, charter: Charter, records: dict[str, bytes], now: float) -> Site:
         setup = replace(self._setup, terms=charter.terms(), incarnation=_milliseconds(now))
-        return PROTOCOLS[charter.protocol](setup, now, records or None)
+        site = PROTOCOLS[charter.protocol](setup, now, records or None)
+        site.may_release = not self._unchecked_rounds
+        return site
 
     def _publish(self) -> None:
         site, book, ledger = self.site, self._book, self.site.ledger
         received = ledger.received + book.received_before
         released = ledger.released + book.released_before
         expired = received - released - ledger.waiting
-        if site.model_hash != self._shares_hash:  # Too dear for every step: sites × window.
-            self._shares_hash, self._shares = site.model_hash, shares_of(site.contributions())
+        if (basis := (site.model_hash, released)) != self._backing_basis:  # Too dear for each step.
+            self._backing, self._backing_basis = Backing.of(site), basis
         self.state = State(
             model=site.model,
             model_hash=site.model_hash,
             model_epoch=site.model_epoch,
-            shares=self._shares,
+            backing=self._backing,
             history=self._history,
             rows=RowCounts(received, released, ledger.waiting, expired, book.skipped),
             gaps=book.gaps,
             epoch=site.epoch,
             deadline=site.deadline,
-            checked=site.checked,
+            checked=site.may_release,
             stamp=book.stamp,
             peer_stamps=book.peer_stamps,
             skips=self._skips,

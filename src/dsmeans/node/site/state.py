@@ -1,6 +1,5 @@
 """What goes to the site's thread, and what comes back from it."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -8,7 +7,7 @@ from dsmeans.clustering.model import Model
 from dsmeans.node.sources.source import Step
 from dsmeans.node.storage.history import History
 from dsmeans.node.view import Gap, RowCounts
-from dsmeans.protocol.site import Contribution
+from dsmeans.protocol.site import Site
 
 
 class Superseded(Exception):
@@ -25,15 +24,29 @@ class Delivery:
 
 
 class Share(NamedTuple):
-    rows: int = 0
+    rows: int | None = 0  # None where the protocol hides it.
     last_epoch: int | None = None
 
 
-def shares_of(contributions: Iterable[Contribution]) -> dict[str, Share]:
-    shares: dict[str, Share] = {}
-    for site, epoch, rows in sorted(c for c in contributions if c.rows):
-        shares[site] = Share(shares.get(site, Share()).rows + int(rows), epoch)
-    return shares
+@dataclass(frozen=True)
+class Backing:
+    """What stands behind a model, and what speaks against it."""
+
+    shares: dict[str, Share]  # Of the sites that have rows in it.
+    coverage: float | None
+    doubt: str | None
+    columns_apart: tuple[str, ...]
+
+    @classmethod
+    def of(cls, site: Site) -> "Backing":
+        shares: dict[str, Share] = {}
+        for name, epoch, rows in site.contributions():
+            if rows != 0:
+                before, last = shares.get(name, (0, epoch))
+                total = None if rows is None or before is None else before + rows
+                shares[name] = Share(total, max(epoch, last or epoch))
+        apart = tuple(site.columns_apart())
+        return cls(shares, site.coverage(), site.doubt(), apart)
 
 
 @dataclass(frozen=True)
@@ -43,7 +56,7 @@ class State:
     model: Model | None
     model_hash: str | None
     model_epoch: int | None
-    shares: dict[str, Share]  # Of the sites that have rows in the model.
+    backing: Backing
     history: History
     rows: RowCounts
     gaps: tuple[Gap, ...]
@@ -58,5 +71,5 @@ class State:
     @property
     def newest_rows_epoch(self) -> int | None:
         """A model is also made anew when old rows leave the window, which makes it no younger."""
-        epochs = (s.last_epoch for s in self.shares.values() if s.last_epoch is not None)
+        epochs = (s.last_epoch for s in self.backing.shares.values() if s.last_epoch is not None)
         return max(epochs, default=self.model_epoch)

@@ -14,7 +14,7 @@ AT_END = b"end"
 class Rows:
     values: np.ndarray  # (n, d), finite, in the user's units.
     entities: np.ndarray | None = None  # (n,)
-    marks: np.ndarray | None = None  # (n,) bool
+    strata: np.ndarray | None = None  # (n,) small whole numbers
     skipped: int = 0  # Unusable lines among those that gave these rows.
     skipped_note: str = ""  # Which, and why.
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
+from itertools import groupby
 
 import msgspec
 
@@ -11,7 +12,7 @@ from dsmeans.errors import InputError
 from dsmeans.node.config.consortium import Charter
 from dsmeans.node.config.folder import SiteFolder
 from dsmeans.node.storage.store import Store
-from dsmeans.protocol.events import Released
+from dsmeans.protocol.events import Released, Summed
 from dsmeans.protocol.wire.cells import pack_cells, unpack_cells
 from dsmeans.protocol.wire.format import Format
 
@@ -20,7 +21,10 @@ class _Entry(msgspec.Struct, array_like=True):
     epoch: int
     charter: Charter
     cells: bytes
-    marks: list[bool]
+    strata: list[bool | int]
+    pooled: tuple[str, ...] = ()
+    # In an entry for a pass, which has no cells.
+    summed: Summed | None = None
 
 
 _FORMAT = Format("audit entry", _Entry, 1)
@@ -31,22 +35,32 @@ class Release:
     epoch: int
     charter: Charter  # As it was then.
     cells: Cells  # Exactly as sent: rounded, and log columns on their log scale.
-    marks: list[bool]
+    strata: list[int]
+    # Under `sums`: the sites whose rows are in the cells, and the passes that this site answered.
+    pooled: tuple[str, ...] = ()
+    passes: tuple[Summed, ...] = ()
 
     @property
     def ended(self) -> float:
         return (self.epoch + 1) * self.charter.epoch_seconds
 
-    def listed(self) -> Iterator[tuple[int, list[float], list[float], bool]]:
-        """Each cell's count, means, variances and mark."""
+    def listed(self) -> Iterator[tuple[int, list[float], list[float], int]]:
+        """Each cell's count, means, variances and stratum."""
         cells = self.cells
         counts = map(round, cells.count.tolist())
-        return zip(counts, cells.mean.tolist(), cells.variance.tolist(), self.marks, strict=True)
+        return zip(counts, cells.mean.tolist(), cells.variance.tolist(), self.strata, strict=True)
 
 
 def encode_release(released: Released, charter: Charter) -> bytes:
     cells = pack_cells(released.cells)
-    return _FORMAT.encode(_Entry(released.epoch, charter, cells, released.marks.tolist()))
+    return _FORMAT.encode(
+        _Entry(released.epoch, charter, cells, released.strata.tolist(), released.pooled)
+    )
+
+
+def encode_pass(summed: Summed, charter: Charter) -> bytes:
+    """What was under the masks is not kept, as it can be single rows."""
+    return _FORMAT.encode(_Entry(summed.epoch, charter, b"", [], summed=summed))
 
 
 def read_releases(folder: SiteFolder) -> Iterator[Release]:
@@ -55,5 +69,19 @@ def read_releases(folder: SiteFolder) -> Iterator[Release]:
     if not folder.state.exists():
         raise InputError(f"no node has run on {folder.path} yet, so nothing was released")
     with closing(Store(folder.state, read_only=True)) as store:
-        for entry in map(_FORMAT.decode, store.releases()):
-            yield Release(entry.epoch, entry.charter, unpack_cells(entry.cells), entry.marks)
+        entries = map(_FORMAT.decode, store.releases())
+        for _, run in groupby(entries, lambda entry: entry.epoch):
+            yield from _releases_of_epoch(list(run))
+
+
+def _releases_of_epoch(entries: list[_Entry]) -> Iterator[Release]:
+    """Passes go with the first cells. If they gave none, they are a release with no cells."""
+    passes, first = tuple(entry.summed for entry in entries if entry.summed), entries[0]
+    for entry in [entry for entry in entries if entry.cells] or [first]:
+        cells = (
+            unpack_cells(entry.cells) if entry.cells else Cells.empty(len(entry.charter.columns))
+        )
+        yield Release(
+            entry.epoch, entry.charter, cells, [*map(int, entry.strata)], entry.pooled, passes
+        )
+        passes = ()

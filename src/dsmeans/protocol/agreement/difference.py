@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from dsmeans.protocol.agreement.digest import Digest
 from dsmeans.protocol.agreement.messages import DIGEST_BUDGET_BYTES, Gossip, Holding
 from dsmeans.protocol.agreement.store import Store
+from dsmeans.protocol.wire.roster import unpack_members
 
 
 @dataclass
@@ -16,21 +17,19 @@ class Difference:
     lacking: int = 0
     # Whether the earlier epochs differ in a way that only this site's list of them can settle.
     must_list: bool = False
-    # Whether the message told about every epoch.
-    is_complete: bool = True
 
 
 def compare(store: Store, older: int, gossip: Gossip, window: int) -> Difference:
     """Compare a store, whose earlier epochs have the fingerprint `older`, with a peer's."""
     theirs, difference = gossip.standing, Difference()
     if theirs.roster != store.roster.fingerprint and gossip.roster is None:
-        return Difference(must_list=True, is_complete=False)
+        return Difference(must_list=True)
     holdings = {holding.epoch: holding for holding in [*(gossip.older or ()), theirs.newest]}
     epochs = set(holdings)
     if gossip.older is not None:
         epochs.update(store.epochs())
     elif theirs.older != older:
-        difference.must_list, difference.is_complete = True, False
+        difference.must_list = True
     last = min(store.newest, theirs.newest.epoch)
     first = max(store.newest, theirs.newest.epoch) - window + 1
     for epoch in sorted((e for e in epochs if first <= e <= last), reverse=True):
@@ -46,7 +45,7 @@ def _compare_epoch(
 ) -> tuple[int, int]:
     """The members whose digests the peer wants, and those whose digests it could give."""
     roster, mine = store.roster, store.missing(epoch)
-    missing = -1 if holding is None else int.from_bytes(holding.missing, "little")
+    missing = -1 if holding is None else unpack_members(holding.missing)
     if their_roster is not None:
         return (
             roster.translate(missing, their_roster),
@@ -58,13 +57,13 @@ def _compare_epoch(
     return missing, ~missing & mine
 
 
-def within_budget(digests: list[Digest], peer: str, rng: random.Random) -> list[bytes]:
-    """The digests that fit one message. The peer's own go first, to show that it lost state."""
+def within_budget(digests: list[Digest], rng: random.Random) -> list[bytes]:
+    """The digests that fit one message."""
     encoded = [digest.data for digest in digests]
     if sum(map(len, encoded)) <= DIGEST_BUDGET_BYTES:
         return encoded
     # A random choice keeps peers that answer at the same time from all sending the same ones.
-    shuffled = sorted(rng.sample(digests, len(digests)), key=lambda digest: digest.site != peer)
+    shuffled = rng.sample(digests, len(digests))
     chosen: list[bytes] = []
     room = DIGEST_BUDGET_BYTES
     for digest in shuffled:

@@ -1,7 +1,6 @@
 """An edition: a model with its provenance, and the rule for which of two editions wins."""
 
 from dataclasses import dataclass
-from weakref import WeakValueDictionary
 
 import msgspec
 
@@ -26,8 +25,8 @@ class Provenance(msgspec.Struct, array_like=True, frozen=True):
     epoch: Epoch
     roster: tuple[str, ...]
     cover: Fingerprint
-    # For each epoch, the rows in the digest of each member, or None if it is not covered.
-    covered: dict[Epoch, list[Count | None]]
+    # For each epoch, each member's rows: None if it is not covered, and True if they are not told.
+    covered: dict[Epoch, list[Count | bool | None]]
     # The fingerprint of the last edition of an earlier epoch, from which the events lead.
     parent: Fingerprint | None
     inherited: Count
@@ -45,42 +44,35 @@ class Edition:
 
     def contributions(self) -> list[Contribution]:
         return [
-            Contribution(site, epoch, n_rows)
+            Contribution(site, epoch, None if n_rows is True else n_rows)
             for epoch, rows in self.provenance.covered.items()
             for site, n_rows in zip(self.provenance.roster, rows, strict=False)
             if n_rows is not None
         ]
 
 
-# As with digests, the sites of a simulation share each.
-_DECODED: WeakValueDictionary[bytes, Edition] = WeakValueDictionary()
-
-
 def publish(model: Model, provenance: Provenance) -> Edition:
     plain = _FORMAT.encode((provenance, model.to_bytes()))
-    return _intern(model, provenance, plain, deflate(plain))
+    return _stamped(model, provenance, plain, deflate(plain))
 
 
 def read_edition(data: bytes, terms: Terms) -> Edition:
-    edition = _DECODED.get(data)
-    if edition is None:
-        plain = inflate(data)
-        provenance, model = _FORMAT.decode(plain)
-        try:
-            edition = _intern(Model.from_bytes(model), provenance, plain, data)
-        except InputError as error:
-            raise BadMessage(f"malformed model: {error}") from error
-    if edition.model.columns != terms.columns:
+    plain = inflate(data)
+    provenance, encoded = _FORMAT.decode(plain)
+    try:
+        model = Model.from_bytes(encoded)
+    except InputError as error:
+        raise BadMessage(f"malformed model: {error}") from error
+    if model.columns != terms.columns:
         raise BadMessage("a model has other columns than the consortium")
-    return edition
+    return _stamped(model, provenance, plain, data)
 
 
-def _intern(model: Model, provenance: Provenance, plain: bytes, data: bytes) -> Edition:
+def _stamped(model: Model, provenance: Provenance, plain: bytes, data: bytes) -> Edition:
     # The fingerprint is of the plain bytes, as builds of zlib compress differently.
     epoch, cover, inherited = provenance.epoch, provenance.cover, provenance.inherited
     stamp = Stamp(epoch, cover, inherited, round(model.n_rows), fingerprint(plain))
-    edition = _DECODED[data] = Edition(model, provenance, stamp, data)
-    return edition
+    return Edition(model, provenance, stamp, data)
 
 
 def inheritance(held: Stamp | None, epoch: int) -> int:

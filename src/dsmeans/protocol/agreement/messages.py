@@ -61,6 +61,8 @@ class Gossip(msgspec.Struct, tag=0, array_like=True, omit_defaults=True, gc=Fals
     edition: bytes | None = None
     # The sender's roster, when the receiver has another and so cannot read the bits.
     roster: list[str] | None = None
+    # The rosters by which pooled digests name their members, if the receiver has another.
+    pool_rosters: list[tuple[str, ...]] = []
 
 
 class Ping(msgspec.Struct, tag=1, array_like=True, gc=False):

@@ -1,14 +1,15 @@
 """Steps 3 and 5: estimate K over the window's digests, and carry the ids over."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 
 from dsmeans.clustering.cells import Cells
 from dsmeans.clustering.fit import fit_cells
 from dsmeans.protocol.agreement.digest import Digest
 from dsmeans.protocol.agreement.edition import Edition, Provenance, inheritance, publish
-from dsmeans.protocol.agreement.store import Roster
 from dsmeans.protocol.setup import Terms
+from dsmeans.protocol.site import Contribution
+from dsmeans.protocol.wire.roster import Roster
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,6 +19,7 @@ class Refit:
     epoch: int
     cover: int
     digests: list[Digest]
+    contributions_to: Callable[[Digest], list[Contribution]]
     # The edition whose ids carry over: the last of an earlier epoch, or an interim one of this.
     base: Edition | None
     # New ids start here, or at the base's next id if that is higher.
@@ -43,10 +45,11 @@ class Refit:
         return publish(model, self._provenance(base.provenance.parent))
 
     def _provenance(self, parent: int | None) -> Provenance:
-        covered: dict[int, list[int | None]] = {}
-        for digest in self.digests:
-            if digest.epoch not in covered:
-                covered[digest.epoch] = [None] * len(self.roster.names)
-            covered[digest.epoch][self.roster.index[digest.site]] = digest.n_rows
+        covered: dict[int, list[int | bool | None]] = {}
+        for site, epoch, rows in (c for d in self.digests for c in self.contributions_to(d)):
+            if site in self.roster.index:
+                if epoch not in covered:
+                    covered[epoch] = [None] * len(self.roster)
+                covered[epoch][self.roster.index[site]] = True if rows is None else rows
         inherited = inheritance(self.base.stamp if self.base else None, self.epoch)
         return Provenance(self.epoch, self.roster.names, self.cover, covered, parent, inherited)

@@ -4,38 +4,19 @@ A site has one place in each epoch. Should it ever fill that twice, having lost 
 digests may share rows, so every store keeps the same one of them.
 """
 
-from collections.abc import Callable, Iterator, Sequence
-from functools import lru_cache
+from collections.abc import Callable, Iterator
 
 from dsmeans.protocol.agreement.digest import Digest
 from dsmeans.protocol.agreement.messages import Holding
 from dsmeans.protocol.wire.format import fingerprint
-
-
-class Roster:
-    """Members in sorted order. A set of them is an integer with one bit for each."""
-
-    def __init__(self, names: tuple[str, ...]):
-        self.names = names
-        self.index = {name: i for i, name in enumerate(names)}
-        self.everyone = (1 << len(names)) - 1
-        self.fingerprint = fingerprint("\0".join(names).encode())
-
-    def translate(self, members: int, names: Sequence[str]) -> int:
-        """A set of members of the roster `names`, as a set of this one."""
-        chosen = (names[i] for i in _bits(members & (1 << len(names)) - 1))
-        return sum({1 << self.index[name] for name in chosen if name in self.index})
-
-
-# A simulation's sites share one.
-roster_of = lru_cache(maxsize=4)(Roster)
+from dsmeans.protocol.wire.roster import Roster, indices, pack_members
 
 
 class _Shelf:
     """The digests of one epoch, by the index of their site."""
 
     def __init__(self, roster: Roster):
-        self.digests: list[Digest | None] = [None] * len(roster.names)
+        self.digests: dict[int, Digest] = {}
         self.missing = roster.everyone
         self.fingerprint = 0
         self.n_rows = 0
@@ -52,13 +33,14 @@ class Store:
     def __iter__(self) -> Iterator[Digest]:
         """The digests by epoch, then by site: the same order wherever the same ones are held."""
         for epoch in sorted(self._shelves):
-            yield from filter(None, self._shelves[epoch].digests)
+            digests = self._shelves[epoch].digests
+            yield from map(digests.__getitem__, sorted(digests))
 
     def epochs(self) -> list[int]:
         return sorted(self._shelves)
 
     def get(self, site: str, epoch: int) -> Digest | None:
-        return self._shelf(epoch).digests[self.roster.index[site]]
+        return self._shelf(epoch).digests.get(self.roster.index[site])
 
     def admits(self, digest: Digest) -> bool:
         """Whether the digest is a member's, and of a closed epoch in the window."""
@@ -70,7 +52,7 @@ class Store:
         if shelf is None:
             shelf = self._shelves[digest.epoch] = _Shelf(self.roster)
         index = self.roster.index[digest.site]
-        rival = shelf.digests[index]
+        rival = shelf.digests.get(index)
         if rival is None:
             shelf.missing ^= 1 << index
         elif (rival.incarnation, rival.fingerprint) <= (digest.incarnation, digest.fingerprint):
@@ -101,16 +83,11 @@ class Store:
     def select(self, epoch: int, members: int) -> list[Digest]:
         """Those digests of an epoch that are held and belong to `members`."""
         shelf = self._shelf(epoch)
-        return [
-            d
-            for i in _bits(members & ~shelf.missing & self.roster.everyone)
-            if (d := shelf.digests[i])
-        ]
+        return [shelf.digests[i] for i in indices(members & ~shelf.missing & self.roster.everyone)]
 
     def holding(self, epoch: int) -> Holding:
         shelf = self._shelf(epoch)
-        missing = shelf.missing.to_bytes((shelf.missing.bit_length() + 7) // 8, "little")
-        return Holding(epoch, missing, shelf.fingerprint)
+        return Holding(epoch, pack_members(shelf.missing), shelf.fingerprint)
 
     def fingerprints(self) -> tuple[int, int]:
         """That of the epochs before the newest, and the cover, as a `Standing` gives them."""
@@ -123,10 +100,3 @@ class Store:
 
     def _shelf(self, epoch: int) -> _Shelf:
         return self._shelves.get(epoch, self._bare)
-
-
-def _bits(members: int) -> Iterator[int]:
-    while members:
-        top = members.bit_length() - 1
-        members ^= 1 << top
-        yield top

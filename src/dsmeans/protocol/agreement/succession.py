@@ -1,5 +1,6 @@
 """The editions that one site holds in turn, and what each change means for the ids."""
 
+from dsmeans.clustering.model import Model
 from dsmeans.clustering.model.lineage import Event, renames
 from dsmeans.protocol.agreement.edition import Edition
 from dsmeans.protocol.agreement.messages import Standing
@@ -53,24 +54,24 @@ class Succession:
             self.previous = old
         if old is not None and new.provenance.parent == old.stamp.fingerprint:
             return new.model.events
-        return _bridge(old, new)
+        return events_between(old.model if old else None, new.model)
 
 
-def _bridge(old: Edition | None, new: Edition) -> tuple[Event, ...]:
-    """Events for a site that did not hold the new edition's parent.
+def events_between(old: Model | None, new: Model) -> tuple[Event, ...]:
+    """Events for a site that may not have held the new model's parent.
 
     It held an interim model, or was down, or lost to another lineage. It keeps those of the
-    edition's own events that are news to it, and whatever is left unexplained is born or dies.
+    model's own events that are news to it, and whatever is left unexplained is born or dies.
     """
-    after = set(new.model.clusters)
+    after = set(new.clusters)
     if old is None:
         return tuple(Event("born", id_, ()) for id_ in sorted(after))
-    before = set(old.model.clusters)
-    events = list(renames(old.model, new.model))
+    before = set(old.clusters)
+    events = list(renames(old, new))
     renamed_from, renamed_to = {e.others[0] for e in events}, {e.id for e in events}
     kept = (before & after) - renamed_from - renamed_to
     gone, come = before - kept - renamed_from, after - kept - renamed_to
-    for event in new.model.events:
+    for event in new.events:
         changed = gone if event.kind == "merged" else come
         if event.kind in ("split", "merged") and event.id in kept and changed >= set(event.others):
             changed -= set(event.others)

@@ -44,7 +44,7 @@ class State(NamedTuple):
     held: Held | None
 
 
-_CHUNK = Format("chunk record", tuple[int, bytes, list[bool], bytes | None], version=1)
+_CHUNK = Format("chunk record", tuple[int, bytes, list[bool | int], bytes | None], version=1)
 _PROGRESS = Format("record of progress", Progress, version=1)
 _HELD = Format("model record", tuple[int, str, bytes], version=1)
 _CHUNK_PREFIX, _PROGRESS_KEY, _HELD_KEY = "paper/chunk/", "paper/progress", "paper/model"
@@ -94,11 +94,11 @@ def _write_chunk(chunk: Chunk) -> bytes:
     released, centroids = chunk
     result = None if centroids is None else dump_cells(centroids)
     return _CHUNK.encode(
-        (released.epoch, dump_cells(released.cells), released.marks.tolist(), result)
+        (released.epoch, dump_cells(released.cells), released.strata.tolist(), result)
     )
 
 
 def _read_chunk(data: bytes) -> Chunk:
-    epoch, cells, marks, centroids = _CHUNK.decode(data)
-    released = Released(epoch, load_cells(cells), np.array(marks, bool))
+    epoch, cells, strata, centroids = _CHUNK.decode(data)
+    released = Released(epoch, load_cells(cells), np.array(strata, np.int64))
     return Chunk(released, None if centroids is None else load_cells(centroids))

@@ -255,16 +255,16 @@ class PaperSite(Site):
         data, n_calls = MESSAGE.encode(message), min(n_calls, len(self._neighbours))
         return [Call(peer, data) for peer in self._random.sample(self._neighbours, n_calls)]
 
-    def window_cells(self, *, marked: bool = False, site: str | None = None) -> Cells:
-        """The list of centroids. Of marked cells, and of one site's, a site knows only its own."""
-        if not marked and site is None:
+    def window_cells(self, *, stratum: int | None = None) -> Cells:
+        """The list of centroids. Of a stratum, a site knows only its own cells."""
+        if stratum is None:
             return self._centroid_list(self.epoch - 1)
-        chunks = [i.chunk for i in self._window(self.epoch - 1) if site in (None, self.name)]
-        return self._pool(c.cells.take(c.marks) if marked else c.cells for c in chunks)
+        chunks = [instance.chunk for instance in self._window(self.epoch - 1)]
+        return self._pool(chunk.cells.take(chunk.strata == stratum) for chunk in chunks)
 
     @property
     def settled(self) -> bool:
-        return not (self._queued or self._averagings or self._outbox.due)
+        return not (self._queued or self._averagings or self._intake.due)
 
     def _window(self, last_epoch: int) -> list[Instance]:
         first_epoch = last_epoch - self.terms.window + 1

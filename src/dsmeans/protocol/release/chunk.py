@@ -4,12 +4,10 @@ import numpy as np
 
 from dsmeans.clustering.cells import Cells
 from dsmeans.clustering.frame.scale import Scale
-from dsmeans.clustering.partition import partition
 from dsmeans.clustering.summary.summarizer import Summarizer
-from dsmeans.protocol.release.entities import Entities
 from dsmeans.protocol.release.waiting import Waiting
 
-# Rows with entities are merged this many at a time, which bounds the memory that a batch needs.
+# Rows with entities are taken this many at a time, which bounds the memory that a batch needs.
 _BLOCK_ROWS = 16_384
 
 
@@ -37,27 +35,21 @@ class RowChunk:
 
 
 class EntityChunk:
-    """A chunk whose floor counts entities, so it must know which cell took each row."""
+    """A chunk whose floor counts entities, so each piece stays one row of one entity."""
 
-    def __init__(self, start: Waiting, epoch: int, max_cells: int, scale: Scale | bool, floor: int):
+    def __init__(self, start: Waiting, epoch: int, max_cells: int, scale: Scale | bool):
         self._waiting = start
-        self._epoch, self._max_cells, self._scale, self._floor = epoch, max_cells, scale, floor
+        self._epoch, self._max_cells, self._scale = epoch, max_cells, scale
 
     def add(self, rows: np.ndarray, entities: np.ndarray | None) -> None:
         assert entities is not None
         for start in range(0, len(rows), _BLOCK_ROWS):
             block = slice(start, start + _BLOCK_ROWS)
-            cells = Cells.from_rows(rows[block])
-            pairs = Entities(np.arange(len(cells)), entities[block])
-            self._waiting += Waiting.of(cells, self._epoch, pairs)
-            # Merging only at twice the size spreads its cost over many small batches.
-            if len(self._waiting) > 2 * self._max_cells:
-                self._waiting = shrink(self._waiting, self._max_cells, self._scale, self._floor)
+            self._waiting += Waiting.of(Cells.from_rows(rows[block]), self._epoch, entities[block])
+            # Thinning only at twice the size spreads its cost over many small batches.
+            if len(self._waiting) > 2 * self._waiting.limit(self._max_cells):
+                scale = scale_for(self._waiting.cells, self._scale)
+                self._waiting = self._waiting.shrunk(self._max_cells, scale)
 
     def waiting(self) -> Waiting:
         return self._waiting
-
-
-def shrink(waiting: Waiting, max_cells: int, scale: Scale | bool, floor: int) -> Waiting:
-    labels = partition(waiting.cells, max_cells, scale_for(waiting.cells, scale))
-    return waiting.merge(labels, floor)

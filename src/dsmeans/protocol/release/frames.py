@@ -80,9 +80,8 @@ class Frames:
         error = np.sqrt(unknown_rows) * self.noise[:, 1:2] / present
         shift = np.clip(first / present / (1 + error**2), -CLIP, CLIP)
         square, square_error = (second - gaps * expected) / present, _SQUARE_NOISE * error
-        trust = 1 / (1 + (square_error / _VARIANCE_DOUBT) ** 2)
-        variance = expected + trust * (square - shift**2 + error**2 / (1 + error**2) - expected)
-        variance = np.clip(variance, trust * square_error / 2, CLIP**2) * self.unit**2
+        measured = square - shift**2 + error**2 / (1 + error**2)
+        variance = _likely_variance(measured, square_error, expected) * self.unit**2
         mean = self.expected.mean + shift * self.unit
         # Whole numbers that may well be all the same are given as that, as one machine would.
         whole = np.rint(mean)
@@ -91,6 +90,22 @@ class Frames:
         allowed = 2 * np.hypot(square_error, 2 * to_whole * error) + 1 / present / 32
         is_one = self.is_whole & (off_whole < np.minimum(allowed, _MOST_OFF_WHOLE / self.unit**2))
         return Cells(count, np.where(is_one, whole, mean), np.where(is_one, 0, variance))
+
+
+def _likely_variance(measured: np.ndarray, error: np.ndarray, expected: np.ndarray) -> np.ndarray:
+    """Between what was measured and what was expected, all in squared units.
+
+    A cell that is tighter than expected mostly is so in all columns, and their mean has less noise.
+    """
+    weight = 1 / (1 + (error / _VARIANCE_DOUBT) ** 2)
+    whole = np.maximum((weight * expected).sum(axis=1, keepdims=True), 1e-9)
+    surplus = (weight * (measured - expected)).sum(axis=1, keepdims=True) / whole
+    common_error = np.linalg.norm(weight * error, axis=1, keepdims=True) / whole
+    trust = 1 / (1 + (common_error / _VARIANCE_DOUBT) ** 2)
+    factor = np.maximum(1 + trust * surplus, trust * common_error / 2 + 1e-9)
+    trust = 1 / (1 + (error / _VARIANCE_DOUBT) ** 2 / np.minimum(factor, 1))
+    variance = factor * expected + trust * (measured - factor * expected)
+    return np.clip(variance, trust * error / 2, CLIP**2)
 
 
 def cannot_be_whole(cells: Cells) -> np.ndarray:

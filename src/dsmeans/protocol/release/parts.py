@@ -16,7 +16,7 @@ from dsmeans.clustering.kmeans import lloyd
 from dsmeans.clustering.model import Model
 from dsmeans.clustering.partition import partition
 from dsmeans.protocol.release.groups import FEW_ROWS, find_groups, join_entities
-from dsmeans.protocol.release.waiting import Waiting
+from dsmeans.protocol.release.pieces import Pieces
 
 # The label of a cell that stays at its site.
 WAIT = -1
@@ -48,7 +48,7 @@ class Outlook(Enum):
 
 
 def releasable_parts(
-    waiting: Waiting,
+    waiting: Pieces,
     limits: Limits,
     scale: Scale,
     model: Model | None,
@@ -62,13 +62,13 @@ def releasable_parts(
     scaled = scale.apply(cells)
     groups = find_groups(scaled, floor, max_parts, is_wary=outlook != Outlook.NOTHING)
     if waiting.entities is not None:
-        n_entities, found = waiting.entities.count(groups, floor), scaled.merge(groups)
+        n_entities, found = np.minimum(waiting.counts(groups), floor), scaled.merge(groups)
         held_up = found.count[(found.count >= floor) & (n_entities < floor)].sum()
         if held_up > _HELD_UP_SHARE * cells.n_rows:
             groups = join_entities(found, n_entities, floor, max_parts)[groups]
     wanted = max(enough_parts, round(cells.n_rows / (_FLOORS_PER_PART * floor)))
     parts = _cut_groups(waiting, groups, floor, min(wanted, max_parts), scale)
-    leaves = waiting.reaches(floor, parts)[parts]
+    leaves = waiting.counts(parts)[parts] >= floor
     if outlook == Outlook.MORE_ROWS and cells.n_rows < FEW_ROWS:
         leaves &= (scaled.merge(groups).spread <= _widest_credible(model))[groups]
     return renumber(np.where(leaves, parts, WAIT))
@@ -83,11 +83,11 @@ def _widest_credible(model: Model | None) -> float:
 
 
 def _cut_groups(
-    waiting: Waiting, groups: np.ndarray, floor: int, max_parts: int, scale: Scale
+    waiting: Pieces, groups: np.ndarray, floor: int, max_parts: int, scale: Scale
 ) -> np.ndarray:
     """Cut large groups into parts, so that the model sees their shape."""
     rows = np.bincount(groups, waiting.cells.count)
-    reached = waiting.reaches(floor, groups)
+    reached = waiting.counts(groups) >= floor
     large = reached & (rows >= 2 * floor)
     spare = max_parts - np.count_nonzero(reached)
     parts, n_parts = groups.astype(np.int64), len(rows)
@@ -101,7 +101,7 @@ def _cut_groups(
     return parts
 
 
-def _cut(group: Waiting, floor: int, max_parts: int, scale: Scale) -> np.ndarray:
+def _cut(group: Pieces, floor: int, max_parts: int, scale: Scale) -> np.ndarray:
     """Cut one group that reaches the floor into parts that do too.
 
     K-Means moves the borders into whatever valleys the group has, which a site may have too few
@@ -114,7 +114,7 @@ def _cut(group: Waiting, floor: int, max_parts: int, scale: Scale) -> np.ndarray
     while len(centers) > 1:
         found = lloyd(cells, centers, _LLOYD_ITERATIONS)
         centers, labels = found.centers[np.unique(found.labels)], renumber(found.labels)
-        short = np.flatnonzero(~group.reaches(floor, labels))
+        short = np.flatnonzero(group.counts(labels) < floor)
         if not len(short):
             return labels
         # Only the smaller half goes, as their rows may fill up the others.

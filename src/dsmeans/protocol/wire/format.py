@@ -33,10 +33,13 @@ class Format(Generic[T]):
     def encode(self, value: T) -> bytes:
         return self._version + msgspec.msgpack.encode(value)
 
+    def claims(self, data: bytes) -> bool:
+        return data[:1] == self._version
+
     def decode(self, data: bytes) -> T:
         if len(data) > MAX_MESSAGE_BYTES:
             raise BadMessage(f"{self._name} of {len(data):,} bytes is over {MAX_MESSAGE_BYTES:,}")
-        if data[:1] != self._version:
+        if not self.claims(data):
             raise BadMessage(f"{self._name} is not of version {self._version[0]}")
         try:
             return self._decoder.decode(data[1:])

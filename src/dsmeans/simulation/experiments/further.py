@@ -5,14 +5,15 @@ from dataclasses import replace
 
 from dsmeans.simulation.experiments.figure import Effort, Figure, Section, Series, sweep, trace
 from dsmeans.simulation.experiments.methods import (
-    DIGEST,
     KMEANS,
     PAPER,
+    SUMS,
     TRUTH,
     XMEANS,
     central,
     digest,
     paper,
+    sums,
     truth,
 )
 from dsmeans.simulation.experiments.published import FEW_CHUNKS
@@ -36,7 +37,7 @@ def _drift(base: Settings) -> Section:
     trials = {
         PAPER: paper(base, form="fixed"),
         f"{PAPER}, online": paper(base, form="online"),
-        DIGEST: Trial("digest", base),
+        SUMS: Trial("sums", base),
         KMEANS: Trial("kmeans", base),
         XMEANS: Trial("xmeans", base),
         TRUTH: Trial("truth", base),
@@ -61,7 +62,7 @@ def _dimensions(base: Settings) -> Section:
     def at(dimensions: int) -> Settings:
         return replace(base, dimensions=dimensions, space=base.space * math.sqrt(2 / dimensions))
 
-    protocols = [sweep(PAPER, xs, lambda d: paper(at(d))), digest(xs, at)]
+    protocols = [sweep(PAPER, xs, lambda d: paper(at(d))), sums(xs, at)]
     kmeans, xmeans = central(xs, at)
     everyone, finders = [*protocols, kmeans, xmeans], [*protocols, xmeans]
     return Section(
@@ -91,11 +92,11 @@ def _estimators(base: Settings) -> Section:
         Series(f"{PAPER}, {name}", {k: paper(base, start_k=k, estimator=name) for k in ks})
         for name in ("bic", "aic", "valley")
     ]
-    series += [digest(ks, lambda _: base), truth(ks, lambda _: base)]
+    series += [sums(ks, lambda _: base), truth(ks, lambda _: base)]
     return Section(
         "Other estimators of K",
         f"{base.epochs} chunks at {base.sites} sites. Step 3 is X-Means by BIC, as published;"
-        " X-Means by AIC; or the search for valleys that digest uses.",
+        " X-Means by AIC; or the search for valleys that sums uses.",
         [
             Figure("estimators-f", _OPEN, "Accuracy", "starting K", "f_score", series),
             Figure("estimators-k", _OPEN, "The estimate of K", "starting K", "n_clusters", series),
@@ -112,6 +113,7 @@ def _unlike_sites(base: Settings) -> Section:
     }
     protocols = [
         sweep(PAPER, cases, lambda case: paper(cases[case], form="fixed")),
+        sums(cases, cases.__getitem__),
         digest(cases, cases.__getitem__),
     ]
     everyone = [*protocols, *central(cases, cases.__getitem__), truth(cases, cases.__getitem__)]

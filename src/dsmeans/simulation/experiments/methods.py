@@ -8,13 +8,17 @@ from dsmeans.simulation.experiments.figure import Series, X, sweep
 from dsmeans.simulation.experiments.trials import Trial
 from dsmeans.simulation.settings import Settings
 
-PAPER, DIGEST = "paper", "digest"
+PAPER, SUMS, DIGEST = "paper", "sums", "digest"
 KMEANS, XMEANS, TRUTH = "central K-Means", "central X-Means", "true means"
 
 
 def paper(settings: Settings, **options: Any) -> Trial:
     """Unless told otherwise, the static form, which is the one that the papers measure."""
     return Trial("paper", settings, PaperOptions(**{"form": "static", **options}))
+
+
+def sums(xs: Iterable[X], settings_at: Callable[..., Settings]) -> Series:
+    return sweep(SUMS, xs, lambda x: Trial("sums", settings_at(x)))
 
 
 def digest(xs: Iterable[X], settings_at: Callable[..., Settings]) -> Series:

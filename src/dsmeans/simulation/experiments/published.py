@@ -11,7 +11,7 @@ from dsmeans.simulation.experiments.figure import (
     sweep,
     trace,
 )
-from dsmeans.simulation.experiments.methods import PAPER, central, digest, paper, truth
+from dsmeans.simulation.experiments.methods import PAPER, central, digest, paper, sums, truth
 from dsmeans.simulation.experiments.trials import Trial
 from dsmeans.simulation.generator import generate
 from dsmeans.simulation.settings import Settings
@@ -77,9 +77,9 @@ def _kmeans_alone(base: Settings) -> Section:
     def with_sites(n: int) -> Settings:
         return replace(base, sites=n)
 
-    right = [sweep(ALONE, groups, lambda n: alone(with_groups(n), n)), digest(groups, with_groups)]
-    wrong = [sweep(ALONE, ks, lambda k: alone(base, k)), digest(ks, lambda _: base)]
-    grown = [sweep(ALONE, sites, lambda n: alone(with_sites(n))), digest(sites, with_sites)]
+    right = [sweep(ALONE, groups, lambda n: alone(with_groups(n), n)), sums(groups, with_groups)]
+    wrong = [sweep(ALONE, ks, lambda k: alone(base, k)), sums(ks, lambda _: base)]
+    grown = [sweep(ALONE, sites, lambda n: alone(with_sites(n))), sums(sites, with_sites)]
     right_f, wrong_f = right + central(groups, with_groups), wrong + central(ks, lambda _: base)
     grown_f = grown + central(sites, with_sites)
     finishing = [trace(ALONE, alone(base))]
@@ -101,7 +101,7 @@ def _kmeans_alone(base: Settings) -> Section:
 def _starting_k(base: Settings) -> Section:
     protocols = [
         sweep(PAPER, START_KS, lambda k: paper(base, start_k=k)),
-        digest(START_KS, lambda _: base),
+        sums(START_KS, lambda _: base),
     ]
     kmeans, xmeans = central(START_KS, lambda _: base)
     everyone = [*protocols, kmeans, xmeans]
@@ -128,7 +128,8 @@ def _scalability(base: Settings) -> Section:
     def with_sites(n: int) -> Settings:
         return replace(base, sites=n)
 
-    protocols = [sweep(PAPER, sites, lambda n: paper(with_sites(n))), digest(sites, with_sites)]
+    protocols = [sweep(PAPER, sites, lambda n: paper(with_sites(n))), sums(sites, with_sites)]
+    protocols.append(digest(sites, with_sites))
     everyone = protocols + central(sites, with_sites)
     return Section(
         "DS-Means as the network grows",
@@ -154,7 +155,7 @@ def _robustness(base: Settings) -> Section:
     protocols = [
         Series(recovering(PAPER, r), dict(zip(FAILS, paper_at(r), strict=True))) for r in RECOVERS
     ]
-    slowest = digest(FAILS, lambda fail: failing(fail, RECOVERS[0]))
+    slowest = sums(FAILS, lambda fail: failing(fail, RECOVERS[0]))
     protocols.append(slowest._replace(name=recovering(slowest.name, RECOVERS[0])))
     examples = [
         trace(f"fail {fail}, recover {recover}", Trial("failures", failing(fail, recover)))

@@ -32,9 +32,9 @@ TRACED_ROUNDS = 30
 
 @dataclass(frozen=True)
 class Trial:
-    # The methods are two protocols, two central algorithms, and the true means as a yardstick.
+    # The methods are three protocols, two central algorithms, and the true means as a yardstick.
     # "failures" clusters nothing: it only counts the sites that are up.
-    method: Literal["paper", "digest", "kmeans", "xmeans", "truth", "failures"]
+    method: Literal["paper", "sums", "digest", "kmeans", "xmeans", "truth", "failures"]
     settings: Settings
     options: PaperOptions | None = None
     # Whether the model of every epoch is scored, and not only the last.
@@ -51,8 +51,8 @@ def measure(trial: Trial) -> Measures:
     scenario = generate(settings)
     if trial.method == "paper":
         return _paper(scenario, trial)
-    if trial.method == "digest":
-        return _measures(run(scenario, settings), scenario, trial)
+    if trial.method in ("sums", "digest"):
+        return _measures(run(scenario, settings, trial.method), scenario, trial)
     if trial.by_epoch:
         epochs = [_central(scenario, trial, epoch) for epoch in range(settings.epochs)]
         return {name: [found[name] for found in epochs] for name in epochs[0]}

@@ -19,11 +19,12 @@ from dsmeans.errors import InputError
 from dsmeans.tables.formats.sections import SECTION_CELLS, Cursor
 from dsmeans.tables.infer import layout, records
 from dsmeans.tables.infer.headers import HeaderFinder
-from dsmeans.tables.infer.numbers import MISSING, POINT, find_marks, to_numbers
+from dsmeans.tables.infer.numbers import POINT, find_marks, to_numbers
 from dsmeans.tables.limits import MAX_HEADER_CHANGES, check_width
 from dsmeans.tables.names import NameIndex, clean, listed
 from dsmeans.tables.options import ReadOptions
 from dsmeans.tables.source import SAMPLE_ROWS, Part
+from dsmeans.words import MISSING
 
 _NEWLINE, _RETURN, _QUOTE, _SPACE = b'\n\r" '
 # A column past the last one. It is filled only in a row with too many cells, whose values may

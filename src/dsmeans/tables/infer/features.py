@@ -12,10 +12,11 @@ from dsmeans.clustering.columns import Column
 from dsmeans.errors import InputError
 from dsmeans.tables.formats.detect import blaming
 from dsmeans.tables.formats.text import TextSource
-from dsmeans.tables.infer.numbers import MISSING, Marks, to_numbers
+from dsmeans.tables.infer.numbers import Marks, to_numbers
 from dsmeans.tables.names import NameIndex, listed, unnamed
 from dsmeans.tables.source import SAMPLE_ROWS, Source
 from dsmeans.tables.table import Table, partitions_of
+from dsmeans.words import MISSING
 
 # How far to look for the first values of a column that starts out empty.
 _SEARCHED_ROWS = 200_000

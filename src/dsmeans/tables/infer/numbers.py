@@ -12,11 +12,6 @@ import polars as pl
 
 from dsmeans.errors import InputError
 
-MISSING = frozenset(
-    {"", "-", "--", "–", "—", "?", ".", "na", "n/a", "n.a.", "nan", "null", "none", "nil", "\\n"}
-    | {"<na>", "missing", "unknown", "(empty)", "inf", "-inf", "infinity", "-infinity"}
-    | {"#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
-)
 """Ways to write that a number is absent, in lower case. They are no sign of a text column."""
 
 _CURRENCY = "[$€£¥₹]"

@@ -11,10 +11,10 @@ from dsmeans.clustering.cells import Cells
 from dsmeans.clustering.frame.scale import Scale
 from dsmeans.clustering.partition import compress
 from dsmeans.protocol.release.noise import COUNT_NOISE
+from dsmeans.protocol.release.pieces import MAX_STRATA
 from dsmeans.protocol.sums.passes.layer import Layer
 from dsmeans.protocol.sums.passes.planning import merge_light, split_heavy
 from dsmeans.protocol.sums.passes.question import (
-    MAX_STRATA,
     Finite,
     Kinds,
     Outcome,
@@ -28,8 +28,8 @@ from dsmeans.protocol.wire.rounding import round_cells
 
 # A pass has up to this many times the cells of the last. More would leave many of them empty.
 _GROWTH = 4
-# Cells are split only into parts of this many rows above the floor, so that few fall below it.
-_SPARE_ROWS = 2
+# However many cells there are, so many may split, or a wide one could stay for good.
+_ALWAYS_SPLIT = 8
 # Passes that only move the centres, once there are enough of them.
 _SETTLING_PASSES = 2
 # A pool ends after so many passes on centres: when it began with nothing, or with earlier cells.
@@ -79,39 +79,40 @@ class Centres(msgspec.Struct, tag=3, array_like=True, dict=True):
 
     def follow(self, sums: np.ndarray, rules: Rules) -> "Centres | Outcome":
         totals, sums = Totals.read(sums, rules)
-        scale = Scale(np.array(self.center), np.array(self.spread))
-        found: dict[int, Cells] = {}
-        new: dict[int, Cells] = {}
-        misfit_rows = 0.0
-        for stratum, layer in self.layers.items():
-            own, sums = np.split(sums, [layer.noise.size])
-            cells, far, misfits = layer.read(own, rules)
-            misfit_rows += misfits + max(cells.count[cells.count < rules.floor / 2].sum(), 0)
-            cells = merge_light(cells, rules.floor - 0.5, scale)
-            found[stratum], new[stratum] = cells.take(cells.count >= rules.floor - 0.5), far
-        if not any(map(len, found.values())):
+        parts = np.split(sums, np.cumsum([layer.noise.size for layer in self.layers.values()]))
+        readings = {
+            stratum: layer.read(part, rules)
+            for (stratum, layer), part in zip(self.layers.items(), parts, strict=False)
+        }
+        found = {s: self._at_floor(reading.cells, rules) for s, reading in readings.items()}
+        if not _size(found):
             return Outcome.empty(rules.n_columns)
         everything = Cells.concatenate(found.values()).pooled()
-        new |= {s: c for s, c in _one_cell_each(everything, totals).items() if s not in found}
-        known = {s: Cells.concatenate([c, found.get(s, c.take([]))]) for s, c in new.items()}
+        overlap = sum(reading.n_overlapping for reading in readings.values()) / everything.n_rows
+        kinds = totals.kinds(min(max(float(overlap), 0.0), 1.0) if rules.by_entity else None)
+        known = _one_cell_each(everything, totals)
+        known |= {s: Cells.concatenate([found[s], r.far]) for s, r in readings.items()}
+        following = _ask(known, kinds, rules, self.n_planned - 1, self.n_allowed - 1)
 
-        n_planned = self.n_planned - 1
-        n_found, n_wanted = (
-            sum(map(len, c.values())) for c in (found, _split(known, scale, rules))
-        )
-        if n_wanted > 1.5 * n_found + 2:
-            n_planned = max(n_planned, _SETTLING_PASSES)
-        elif any(map(len, new.values())) or misfit_rows > _MISFIT_SHARE * totals.n_rows:
-            n_planned = max(n_planned, 0)
-        if n_planned < 0 or self.n_allowed <= 0:
-            return _outcome(found, totals.kinds)
-        return _ask(known, totals.kinds, rules, n_planned, self.n_allowed - 1)
+        misfit_rows = sum(reading.misfit_rows for reading in readings.values())
+        if sum(len(layer.frames) for layer in following.layers.values()) > 1.5 * _size(found) + 2:
+            following.n_planned = max(following.n_planned, _SETTLING_PASSES)
+        elif _size(known) > _size(found) or misfit_rows > _MISFIT_SHARE * everything.n_rows:
+            following.n_planned = max(following.n_planned, 0)
+        is_last = min(following.n_planned, following.n_allowed) < 0
+        return _outcome(found, kinds) if is_last else following
+
+    def _at_floor(self, cells: Cells, rules: Rules) -> Cells:
+        least = rules.floor - 0.5
+        cells = merge_light(cells, least, Scale(np.array(self.center), np.array(self.spread)))
+        return cells.take(cells.count >= least)
 
 
 def first_centres(everything: Cells, totals: Totals, rules: Rules) -> Centres:
     """The first pass on centres, from one cell of all rows."""
     cells = _one_cell_each(everything, totals) or {0: everything}
-    return _ask(cells, totals.kinds, rules, _SETTLING_PASSES, _MOST_PASSES - 1)
+    kinds = totals.kinds(overlap=1.0 if rules.by_entity else None)
+    return _ask(cells, kinds, rules, _SETTLING_PASSES, _MOST_PASSES - 1)
 
 
 def resumed_centres(earlier: Sequence[Outcome], n_rows: float | None, rules: Rules) -> Centres:
@@ -126,12 +127,16 @@ def resumed_centres(earlier: Sequence[Outcome], n_rows: float | None, rules: Rul
     by_stratum = {
         s: merge_light(
             compress(cells.take(strata == s), rules.most_cells, scale),
-            rules.floor + _SPARE_ROWS,
+            rules.cell_rows,
             scale,
         )
         for s in np.unique(strata).tolist()
     }
     return _ask(by_stratum, earlier[-1].kinds, rules, 0, _MOST_RESUMED_PASSES - 1)
+
+
+def _size(strata: Mapping[int, Cells]) -> int:
+    return sum(map(len, strata.values()))
 
 
 def _one_cell_each(everything: Cells, totals: Totals) -> dict[int, Cells]:
@@ -144,22 +149,26 @@ def _ask(
 ) -> Centres:
     known = {stratum: cells for stratum, cells in known.items() if len(cells)}
     scale = _scale(Cells.concatenate(known.values()), rules)
-    packed = {s: pack_cells(_rounded(c)) for s, c in sorted(_split(known, scale, rules).items())}
+    packed = {
+        s: pack_cells(_rounded(c)) for s, c in sorted(_split(known, kinds, scale, rules).items())
+    }
     return Centres(
         scale.center.tolist(), scale.spread.tolist(), kinds, packed, n_planned, n_allowed
     )
 
 
-def _split(known: Mapping[int, Cells], scale: Scale, rules: Rules) -> dict[int, Cells]:
+def _split(
+    known: Mapping[int, Cells], kinds: Kinds, scale: Scale, rules: Rules
+) -> dict[int, Cells]:
     """A small stratum may have more than its share of the cells, as it is the one of interest."""
     roots = {stratum: np.sqrt(cells.n_rows) for stratum, cells in known.items() if len(cells)}
     split = {}
     for stratum, root in roots.items():
         cells = known[stratum]
         share = int(rules.most_cells * root / sum(roots.values()))
-        most = min(share, _GROWTH * max(len(cells), 2))
-        cells = compress(cells, 2 * rules.most_cells, scale)
-        split[stratum] = split_heavy(cells, most, rules.floor + _SPARE_ROWS, scale)
+        most = min(max(share, len(cells) + _ALWAYS_SPLIT), _GROWTH * max(len(cells), 2))
+        cells = compress(cells, 2 * rules.most_cells - _ALWAYS_SPLIT, scale)
+        split[stratum] = split_heavy(cells, most, rules.cell_rows, scale, kinds.overlap or 0)
     return split
 
 

@@ -28,7 +28,8 @@ _FAR_UNITS = 4.0
 class Reading(NamedTuple):
     cells: Cells  # One for each centre, with its count as it came.
     far: Cells  # Where to look for groups that have no centre.
-    misfit_rows: float  # The rows of cells that lay mostly outside their frames.
+    misfit_rows: float  # The rows of cells that are far too light, or too wide for their frames.
+    n_overlapping: float  # The entities that have rows in both halves of a cell.
 
 
 class Layer:
@@ -36,35 +37,50 @@ class Layer:
         is_whole = np.isin(np.arange(expected.n_columns), kinds.whole)
         self.frames = Frames(expected, scale.spread, is_whole)
         self._scale, self._gappy = scale, list(kinds.gappy)
+        self._by_entity = kinds.overlap is not None
         self._points = scale.points(expected.mean)
         self._landmarks = np.arange(0, len(expected), -(-len(expected) // _LANDMARKS))
 
     @cached_property
     def noise(self) -> np.ndarray:
-        gaps = np.full(len(self.frames) * len(self._gappy), COUNT_NOISE)
-        return np.concatenate([self.frames.noise.ravel(), self._shells.noise.ravel(), gaps])
+        counts = np.full(len(self.frames) * (len(self._gappy) + self._by_entity), COUNT_NOISE)
+        return np.concatenate([self.frames.noise.ravel(), self._shells.noise.ravel(), counts])
 
     def labels(self, cells: Cells) -> np.ndarray:
         return nearest_by_present(self._scale, cells.mean, self._points)
 
     def sums(self, pieces: Pieces) -> np.ndarray:
         labels = self.labels(pieces.cells)
-        gaps = np.zeros((len(self.frames), len(self._gappy)))
+        counts = np.zeros((len(self.frames), len(self._gappy) + self._by_entity))
         if self._gappy:
             lacks = np.isnan(pieces.cells.mean[:, self._gappy])
-            np.add.at(gaps, labels, pieces.weights(labels)[:, None] * lacks)
-        parts = self.frames.sums(pieces, labels), self._far_sums(pieces, labels), gaps
+            np.add.at(
+                counts[:, : len(self._gappy)], labels, pieces.weights(labels)[:, None] * lacks
+            )
+        if self._by_entity:
+            counts[:, -1] = self._overlapping(pieces, labels)
+        parts = self.frames.sums(pieces, labels), self._far_sums(pieces, labels), counts
         return np.concatenate([part.ravel() for part in parts])
 
     def read(self, sums: np.ndarray, rules: Rules) -> Reading:
         frames, shells = self.frames, self._shells
-        near, far, lacking = np.split(sums, np.cumsum([frames.noise.size, shells.noise.size]))
+        near, far, counts = np.split(sums, np.cumsum([frames.noise.size, shells.noise.size]))
         near, gaps = near.reshape(frames.noise.shape), np.zeros(frames.unit.shape)
-        gaps[:, self._gappy] = lacking.reshape(len(frames), len(self._gappy))
+        counts = counts.reshape(len(frames), -1)
+        gaps[:, self._gappy] = counts[:, : len(self._gappy)]
         cells = frames.read(near, rules.unknown_rows, gaps)
         squares = (cells.variance + (cells.mean - frames.expected.mean) ** 2) / frames.unit**2
-        misfits = cells.count[squares.mean(axis=1) > CLIP**2 / 2].sum()
-        return Reading(cells, self._far_groups(far.reshape(shells.noise.shape), rules), misfits)
+        is_misfit = (squares.mean(axis=1) > CLIP**2 / 2) | (cells.count < rules.floor / 2)
+        misfits = cells.count[is_misfit].sum()
+        groups = self._far_groups(far.reshape(shells.noise.shape), rules)
+        return Reading(cells, groups, misfits, counts[:, len(self._gappy) :].sum())
+
+    def _overlapping(self, pieces: Pieces, labels: np.ndarray) -> np.ndarray:
+        """For each cell, the entities that would count in both halves if it were split."""
+        widest = np.argmax(self.frames.unit / self._scale.spread, axis=1)[labels]
+        side = self.frames.offsets(pieces.cells, labels)[np.arange(len(labels)), widest] > 0
+        halves = pieces.counts(2 * labels + side, 2 * len(self.frames))
+        return halves[::2] + halves[1::2] - pieces.counts(labels, len(self.frames))
 
     @cached_property
     def _shells(self) -> Frames:
@@ -93,8 +109,7 @@ class Layer:
         is_far = np.nansum(np.clip(offset, -1e9, 1e9) ** 2, axis=1) > self._reach[labels]
         if not is_far.any():
             return np.zeros(self._shells.noise.shape)
-        entities = None if pieces.entities is None else pieces.entities[is_far]
-        far = Pieces(pieces.cells.take(is_far), entities)
+        far = pieces.take(is_far)
         landmark = nearest_by_present(self._scale, far.cells.mean, self._points[self._landmarks])
         first = _NEAR_LEVELS * landmark
         units = np.nanmax(np.abs(self._shells.offsets(far.cells, first)), axis=1)

@@ -46,14 +46,17 @@ def _join_lightest(scaled: Cells, count: np.ndarray, least_rows: float) -> np.nd
     return renumber(labels)
 
 
-def split_heavy(cells: Cells, most_cells: int, least_rows: float, scale: Scale) -> Cells:
+def split_heavy(
+    cells: Cells, most_cells: int, least_rows: float, scale: Scale, overlap: float
+) -> Cells:
     """Halve cells across their widest column, the heavy and wide first, while rows allow."""
+    half = (1 + overlap) / 2
     parts = list(zip(cells.count, cells.mean, cells.variance, strict=True))
     queue: list[tuple[float, int]] = []
 
     def offer(index: int) -> None:
         count, _, variance = parts[index]
-        if count >= 2 * least_rows and variance.any():
+        if half * count >= least_rows and variance.any():
             heapq.heappush(queue, (-count * np.sqrt((variance / scale.spread**2).sum()), index))
 
     for index in range(len(parts)):
@@ -64,8 +67,8 @@ def split_heavy(cells: Cells, most_cells: int, least_rows: float, scale: Scale) 
         is_widest = np.arange(len(mean)) == np.argmax(variance / scale.spread**2)
         step = _HALF_MEAN * np.sqrt(variance) * is_widest
         variance = np.where(is_widest, _HALF_VARIANCE * variance, variance)
-        parts[index] = count / 2, mean - step, variance
-        parts.append((count / 2, mean + step, variance))
+        parts[index] = half * count, mean - step, variance
+        parts.append((half * count, mean + step, variance))
         offer(index)
         offer(len(parts) - 1)
     return Cells(*zip(*parts, strict=True))

@@ -14,16 +14,13 @@ from dsmeans.clustering.cells import Cells
 from dsmeans.clustering.fit import FitOptions
 from dsmeans.protocol.release.noise import draw_noise
 from dsmeans.protocol.release.pieces import Pieces
+from dsmeans.protocol.sums.masks import noise_of_each
 from dsmeans.protocol.sums.passes.centres import Centres
 from dsmeans.protocol.sums.passes.question import Outcome, Rules
 from dsmeans.protocol.sums.passes.survey import Magnitudes, Ranges
 
+# All of them must collude to read a site's sums, and all must stay up for the length of a pass.
 TALLIERS = 3
-
-
-def unknown_rows(floor: int, n_talliers: int) -> float:
-    """The noise in opened sums, in rows. Any one tallier can take off its own part, and no more."""
-    return (floor - 1) * n_talliers / max(n_talliers - 1, 1)
 
 
 def shared_cells(
@@ -36,7 +33,7 @@ def shared_cells(
 ) -> Cells:
     """The cells that a consortium gets from (n, d) rows, however they are spread over its sites."""
     strata = {0: Pieces(Cells.from_rows(rows))}
-    noise_rows = unknown_rows(min_rows, n_talliers)
+    noise_rows = n_talliers * noise_of_each(min_rows, n_talliers)
     rules = Rules(rows.shape[1], min_rows, fit or FitOptions(), noise_rows)
     step: Magnitudes | Ranges | Centres | Outcome = Magnitudes(rules.n_columns)
     while not isinstance(step, Outcome):

@@ -11,11 +11,12 @@ from dsmeans.clustering.cells import Cells
 from dsmeans.clustering.fit import FitOptions
 from dsmeans.protocol.release.frames import cannot_be_whole
 from dsmeans.protocol.release.noise import sure_count
-from dsmeans.protocol.release.pieces import Pieces
+from dsmeans.protocol.release.pieces import MAX_STRATA, Pieces
 
-MAX_STRATA = 8
 # A pool has this many cells at most, unless the fit allows more than half as many clusters.
 _MOST_CELLS = 512
+# Cells are split only into parts of this many rows above the floor, so that few fall below it.
+_SPARE_ROWS = 2
 
 # One site's rows, by stratum.
 Strata = Mapping[int, Pieces]
@@ -31,10 +32,15 @@ class Rules:
     fit: FitOptions
     # The noise in the opened sums is that of so many rows.
     unknown_rows: float
+    by_entity: bool = False
 
     @property
     def most_cells(self) -> int:
         return most_cells(self.fit)
+
+    @property
+    def cell_rows(self) -> int:
+        return self.floor + _SPARE_ROWS
 
     @property
     def sure_count(self) -> float:
@@ -46,10 +52,13 @@ def most_cells(fit: FitOptions) -> int:
 
 
 class Kinds(msgspec.Struct, array_like=True, frozen=True):
-    """The columns that hold only whole numbers, and those that have gaps."""
+    """What earlier passes have shown about the rows."""
 
+    # The columns that hold only whole numbers, and those that have gaps.
     whole: tuple[int, ...] = ()
     gappy: tuple[int, ...] = ()
+    # The share of a cell's entities that have rows in both of its halves. None without entities.
+    overlap: Annotated[float, msgspec.Meta(ge=0, le=1)] | None = None
 
 
 class Totals(NamedTuple):
@@ -84,10 +93,9 @@ class Totals(NamedTuple):
     def n_rows(self) -> float:
         return float(self.rows.sum())
 
-    @property
-    def kinds(self) -> Kinds:
+    def kinds(self, overlap: float | None) -> Kinds:
         whole, gappy = np.flatnonzero(self.fractions == 0), np.flatnonzero(self.gaps)
-        return Kinds(tuple(whole.tolist()), tuple(gappy.tolist()))
+        return Kinds(tuple(whole.tolist()), tuple(gappy.tolist()), overlap)
 
 
 class Outcome(NamedTuple):

@@ -1,0 +1,136 @@
+"""What sites say to each other during a pool. Each note stands alone, so any may be lost."""
+
+import hashlib
+from dataclasses import dataclass
+from typing import Annotated
+
+import msgspec
+
+from dsmeans.protocol.setup import Signer, Terms
+from dsmeans.protocol.sums.masks import noise_of_each
+from dsmeans.protocol.sums.passes.centres import Centres
+from dsmeans.protocol.sums.passes.count import RowCount
+from dsmeans.protocol.sums.passes.question import Rules, most_cells
+from dsmeans.protocol.sums.passes.survey import Magnitudes, Ranges
+from dsmeans.protocol.wire.format import BadMessage, Count, Epoch, Fingerprint, Format
+
+# A question, its answer and the receipt take five turns at most, and a share two more.
+MAX_TURNS = 8
+TOKEN_BYTES = 8
+
+Question = RowCount | Magnitudes | Ranges | Centres
+Token = Annotated[bytes, msgspec.Meta(max_length=TOKEN_BYTES)]
+
+
+class Key(msgspec.Struct, array_like=True, frozen=True, order=True, gc=False):
+    """Names a pass, and orders all passes. A site only ever moves on to a higher one."""
+
+    # Above that of any pool that its leader had heard of.
+    term: Count
+    # Decides between leaders that began at once: 0 for the first in the epoch's order, then less.
+    priority: Annotated[int, msgspec.Meta(le=0, ge=-(2**62))]
+    leader: Count
+    # Random, and the same for all passes of a pool.
+    token: Token
+    number: Count
+
+
+class Request(msgspec.Struct, array_like=True):
+    """What the leader asks in a pass."""
+
+    key: Key
+    # The pass is about rows up to this epoch.
+    epoch: Epoch
+    # Each tallier, with the token of the life in which alone it may give its share.
+    talliers: dict[str, Token]
+    # The leader's newest digests, by epoch and site. They may hold rows that a site has not heard
+    # of as released.
+    basis: list[tuple[Epoch, str]]
+    question: Question
+
+
+_REQUEST = Format("question", Request, version=1)
+_SIGNED = Format("signed question", tuple[bytes, bytes], version=1)
+# Keeps the signature of a question from passing as that of a digest.
+_SIGNING_CONTEXT = b"question\0"
+
+
+@dataclass(frozen=True, eq=False)
+class Pass:
+    request: Request
+    # The signed encoding, which is relayed as it is.
+    data: bytes
+    # A hash of the terms and the request. Masks are made from it.
+    name: bytes
+
+    def is_signed(self, leader: str, signer: Signer | None) -> bool:
+        body, signature = _SIGNED.decode(self.data)
+        return signer is None or signer.verify(leader, _SIGNING_CONTEXT + body, signature)
+
+    def rules(self, terms: Terms, floor: int) -> Rules:
+        n_talliers = len(self.request.talliers)
+        unknown_rows = n_talliers * noise_of_each(floor, n_talliers)
+        return Rules(len(terms.columns), floor, terms.fit, unknown_rows, terms.by_entity)
+
+
+def sign_request(request: Request, signer: Signer | None) -> bytes:
+    body = _REQUEST.encode(request)
+    return _SIGNED.encode((body, signer.sign(_SIGNING_CONTEXT + body) if signer else b""))
+
+
+def read_pass(data: bytes, terms: Terms) -> Pass:
+    body, _ = _SIGNED.decode(data)
+    request = _REQUEST.decode(body)
+    request.question.check(len(terms.columns), most_cells(terms.fit))
+    if not request.talliers:
+        raise BadMessage("a pass has no talliers")
+    return Pass(request, data, hashlib.sha256(repr(terms).encode() + body).digest())
+
+
+class Turnout(msgspec.Struct, array_like=True, frozen=True):
+    """Who has added to a vector. Sets of members have a bit for each."""
+
+    members: bytes
+    # By member, for those that have just started and so may have answered in an earlier life.
+    salts: dict[Count, Token]
+    # The highest floor among them, which sets the noise.
+    floor: Annotated[int, msgspec.Meta(ge=1, le=2**62)]
+
+
+class Partial(msgspec.Struct, array_like=True, frozen=True):
+    """The masked sums of some members."""
+
+    turnout: Turnout
+    # For each epoch, the members that had rows of it.
+    covered: dict[Epoch, bytes]
+    vector: bytes
+
+
+class Note(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
+    turn: Annotated[int, msgspec.Meta(ge=0, lt=MAX_TURNS)]
+    # The first two turns of a call to a random peer, by which the caller keeps time.
+    is_probe: bool
+    # Of the sender's roster and its keys. Only sites that agree on both pool their rows.
+    roster: Fingerprint
+    # New each time that the sender starts.
+    life: Token
+    # The highest term that it has heard of.
+    term: Count
+    # An epoch for which rows are waiting somewhere.
+    wanted: Epoch | None = None
+    # The pass under way. All that follows is about it.
+    key: Key | None = None
+    has_request: bool = False
+    needs_request: bool = False
+    # Whether the sender gives its sums to the receiver.
+    is_child: bool = False
+    # The members in the receiver's sums that the sender holds.
+    n_held: Count = 0
+    request: bytes | None = None
+    partial: Partial | None = None
+    to_open: Turnout | None = None
+    share: bytes | None = None
+
+
+# Its first byte tells it from the messages of agreement.
+NOTE = Format("note", Note, version=2)
