@@ -56,7 +56,7 @@ def main() -> None:
     parser.add_argument("--epochs", type=int, default=10)
     parser.add_argument("--epoch-seconds", type=float, default=4.0)
     args = parser.parse_args()
-    charter = Charter(columns=COLUMNS, epoch_seconds=args.epoch_seconds)
+    charter = Charter(columns=COLUMNS, epoch_seconds=args.epoch_seconds, protocol="sums")
     with tempfile.TemporaryDirectory() as root, LocalConsortium(Path(root), charter) as nodes:
         names = [f"site{i:02}" for i in range(args.sites)]
         for name in names:

@@ -1,8 +1,9 @@
-"""Kill a node at random, under load from POST, a rotating file and Kafka, and count every row.
+"""Kill nodes at random, under load from POST, a rotating file and Kafka, and count every row.
 
-Each stretch of a source repeats one tagged row, so released cells say whose rows they hold. They
-are counted at a second node, as they arrived. Then the node's disk is made to refuse writes.
-Linux only. Exits with an error if a count is off.
+One of five nodes takes the rows. Every other kill is of that one, and the rest are of a tallier of
+the pass that it has just answered. With a floor of 1 there is no noise, and each source has a place
+of its own, so the final model counts each source's rows. Then the node's disk is made to refuse
+writes. Linux only. Exits with an error if a count is off.
 
     python benchmarks/node_crashes.py --kills 50
 """
@@ -26,15 +27,18 @@ from dsmeans.errors import InputError
 from dsmeans.node.api.client import ApiError
 from dsmeans.node.config.consortium import Charter
 from dsmeans.node.demo.processes import LocalConsortium
-from dsmeans.node.storage.audit import read_releases
+from dsmeans.node.storage.audit import decode_pass
 from dsmeans.node.storage.store import Store
-from dsmeans.protocol.agreement.digest import unseal
+from dsmeans.protocol.events import Summed
 
-CHARTER = Charter(columns=("source", "tag"), epoch_seconds=1.0, window=120)
+CHARTER = Charter(
+    columns=("source", "tag"), epoch_seconds=1.0, window=3_600, min_rows=1, protocol="sums"
+)
+OTHERS = ("a", "b", "c", "dial-out")
 SOURCES = ("POST", "file", "Kafka")
 HEADER = b"source,tag\n"
 ROWS_PER_PIECE = 200
-PIECES_PER_TAG = 50
+TAGS = 7
 PIECES_PER_FILE = 300
 PAUSE_SECONDS = 0.02
 
@@ -44,10 +48,10 @@ class Load:
 
     def __init__(self, nodes: LocalConsortium) -> None:
         self.nodes, self.stop = nodes, threading.Event()
-        self.sent: Counter[tuple[int, int]] = Counter()
+        self.sent: Counter[int] = Counter()
         self.log = nodes.root / "rows.csv"
         self.log.write_bytes(HEADER + b"1000,0\n")
-        self.sent[1, 0] = 1
+        self.sent[1] = 1
         self.kafka = Producer({"test.mock.num.brokers": 1, "log_level": 0, "acks": "all"})
         broker = next(iter(self.kafka.list_topics(timeout=60).brokers.values()))
         with nodes.folder("victim").settings.open("a") as settings:
@@ -55,9 +59,9 @@ class Load:
 
     def write(self, source: int, send: Callable[[int, bytes], None]) -> None:
         for piece in itertools.takewhile(lambda _: not self.stop.is_set(), itertools.count()):
-            tag = piece // PIECES_PER_TAG
+            tag = piece % TAGS
             send(piece, f"{1000 * source},{tag}\n".encode() * ROWS_PER_PIECE)
-            self.sent[source, tag] += ROWS_PER_PIECE
+            self.sent[source] += ROWS_PER_PIECE
             time.sleep(PAUSE_SECONDS)
 
     def post(self, piece: int, lines: bytes) -> None:
@@ -82,27 +86,35 @@ class Load:
         self.kafka.poll(0)
 
 
-def collect(nodes: LocalConsortium, digests: set[bytes]) -> None:
-    """Add the digests that the witness holds now."""
-    with closing(Store(nodes.folder("witness").state, read_only=True)) as store:
-        digests.update(v for key, v in store.records().items() if key.startswith("digest/"))
-
-
 def rows_of(nodes: LocalConsortium) -> dict[str, int]:
     return nodes.client("victim").status()["rows"]
 
 
-def kill_repeatedly(nodes: LocalConsortium, load: Load, kills: int, digests: set[bytes]) -> None:
+def next_tallier(nodes: LocalConsortium, rng: random.Random) -> str:
+    """Wait until the victim has answered a pass, and name one of its other talliers."""
+    with closing(Store(nodes.folder("victim").state, read_only=True)) as store:
+        last, deadline = last_pass(store), time.monotonic() + 60
+        while (summed := last_pass(store)) in (None, last):
+            assert time.monotonic() < deadline, "no pass began"
+            time.sleep(0.002)
+    return rng.choice([site for site in summed.talliers if site != "victim"] or OTHERS)
+
+
+def last_pass(store: Store) -> Summed | None:
+    return next(filter(None, map(decode_pass, reversed(list(store.releases())))), None)
+
+
+def kill_repeatedly(nodes: LocalConsortium, load: Load, kills: int) -> None:
     rng = random.Random(0)
     for kill in range(kills):
         if kill % 10 < 9:  # The tenth falls during start-up.
             nodes.wait_until_up()
             before = nodes.wait_for(lambda: rows_of(nodes), "the status")["received"]
             nodes.wait_for(lambda b=before: rows_of(nodes)["received"] > b, "rows to flow")
-        time.sleep(rng.uniform(0, 3))
-        nodes.kill("victim")
-        nodes.start("victim", "--follow", load.log)
-        collect(nodes, digests)
+        time.sleep(rng.uniform(0, 1))
+        name = "victim" if kill % 2 or kill % 10 == 8 else next_tallier(nodes, rng)
+        nodes.kill(name)
+        nodes.start(name, *(["--follow", load.log] if name == "victim" else []))
 
 
 def fill_disk(nodes: LocalConsortium) -> None:
@@ -124,37 +136,30 @@ def fill_disk(nodes: LocalConsortium) -> None:
     assert statuses == [507, 503]
 
 
-def compare(nodes: LocalConsortium, sent: Counter[tuple[int, int]], digests: set[bytes]) -> None:
-    released: Counter[tuple[int, int]] = Counter()
-    for digest in (unseal(data, CHARTER.terms()) for data in digests):
-        assert not digest.cells.variance.any(), "a cell mixes tags, so it cannot be attributed"
-        for count, (source, tag) in zip(digest.cells.count, digest.cells.mean, strict=True):
-            released[round(source / 1000), round(tag)] += round(count)
+def compare(nodes: LocalConsortium, sent: Counter[int]) -> None:
+    counted: Counter[int] = Counter()
+    for cluster in nodes.client(OTHERS[0]).status()["clusters"]:
+        counted[round(cluster["center"][0] / 1000)] += round(cluster["size"])
     for source, name in enumerate(SOURCES):
-        n_sent, n_seen, n_twice = (
-            sum(count for (own, _), count in counts.items() if own == source)
-            for counts in (sent, released, released - sent)
-        )
-        print(f"{name}: {n_sent:,} sent, {n_seen:,} seen released, {n_twice} of them twice")
+        print(f"{name}: {sent[source]:,} sent, {counted[source]:,} in another node's model")
     status = nodes.client("victim").status()
     rows = status["rows"]
-    audited = sum(round(r.cells.n_rows) for r in read_releases(nodes.folder("victim")))
-    print(f"the node's own count: {rows}; audit log: {audited:,}; gaps: {status['gaps']}")
-    print(f"problems: {status['problems']}")
-    assert not released - sent and not status["gaps"]
-    assert rows["received"] == sent.total() and rows["released"] == audited == released.total()
+    print(f"the node's own count: {rows}; gaps: {status['gaps']}; problems: {status['problems']}")
+    assert counted == sent and not status["gaps"]
+    assert rows["received"] == rows["released"] == sent.total()
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--kills", type=int, default=50)
     kills = parser.parse_args().kills
-    digests: set[bytes] = set()
     with tempfile.TemporaryDirectory() as root, LocalConsortium(Path(root), CHARTER) as nodes:
-        nodes.join("witness")
+        for name in OTHERS:
+            nodes.join(name, listens=name != "dial-out")
         nodes.join("victim", keep_epochs=100_000)
         load = Load(nodes)
-        nodes.start("witness")
+        for name in OTHERS:
+            nodes.start(name)
         nodes.start("victim", "--follow", load.log)
         # What is rotated away before a node has first seen the file is not its to read.
         nodes.wait_for(lambda: rows_of(nodes)["received"], "the file to be followed")
@@ -162,7 +167,7 @@ def main() -> None:
             senders = enumerate((load.post, load.append, load.produce))
             writers = [threads.submit(load.write, *sender) for sender in senders]
             try:
-                kill_repeatedly(nodes, load, kills, digests)
+                kill_repeatedly(nodes, load, kills)
                 fill_disk(nodes)
             finally:
                 load.stop.set()
@@ -170,11 +175,11 @@ def main() -> None:
                 writer.result()
         assert load.kafka.flush(60) == 0
         with suppress(TimeoutError):  # The comparison says what is missing.
-            nodes.wait_for(lambda: rows_of(nodes)["received"] >= load.sent.total(), "the last rows")
-        time.sleep(10 * CHARTER.epoch_seconds)
-        collect(nodes, digests)
+            nodes.wait_for(lambda: rows_of(nodes)["released"] >= load.sent.total(), "the last rows")
+        time.sleep(5 * CHARTER.epoch_seconds)
+        nodes.wait_for(nodes.shared_model, "agreement")
         print(f"after {kills} kills")
-        compare(nodes, load.sent, digests)
+        compare(nodes, load.sent)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The default protocol against the published one, and how the published one's traffic grows."""
+"""The other protocols against the published one, and how the published one's traffic grows."""
 
 import math
 from collections import Counter
@@ -12,33 +12,31 @@ from dsmeans import simulate
 from dsmeans.protocol.paper import messages as wire
 from dsmeans.simulation.generator import generate
 from dsmeans.simulation.run import run
-from dsmeans.simulation.settings import Partition, Settings
+from dsmeans.simulation.settings import Settings
 
 SEEDS = 10
 CASES = {"even": {}, "sparse": {"rows_per_chunk": 30}, "skewed": {"split": "skewed"}}
 PAPER = {"protocol": "paper", "min_rows": 1}
-HEALED = 6
 
 
 def measure(**settings):
     result = simulate(**settings)
     figures = result.summary()
     figures["short"] = result.true_means_f_score - result.f_score
-    figures["agreed_after_healing"] = all(epoch.agreed for epoch in result.history[HEALED + 1 :])
     return figures
 
 
 def means(share, **settings):
     seeds = range(max(1, round(SEEDS * share)))
     runs = Parallel(-1)(delayed(measure)(seed=seed, **settings) for seed in seeds)
-    return {name: fmean(one[name] for one in runs) for name in runs[0]}
+    return {name: fmean(one[name] for one in runs) for name in runs[0] if runs[0][name] is not None}
 
 
 def baseline(share):
-    """digest and paper with even, sparse and skewed sites"""
+    """the three protocols with even, sparse and skewed sites"""
     # A ticket for each centroid starts skewed sites as well as the thesis's generator would.
     protocols = {"paper": PAPER, "paper, ticket per centroid": {**PAPER, "election": "centroid"}}
-    protocols["digest"] = {}
+    protocols |= {name: {"protocol": name} for name in ("sums", "digest")}
 
     def rows():
         for case, settings in CASES.items():
@@ -57,25 +55,6 @@ def baseline(share):
 
     headers = ("Sites", "Protocol", "F", "Short of the true means", "K", "Rounds", "Bytes")
     print_table("Per site and epoch, on Table 1", headers, rows())
-
-
-def failures(share):
-    """digest with sites down, messages lost, and a partition"""
-    cases = {
-        "none": {},
-        "fail 0.9, recover 0.1": {"fail": 0.9, "recover": 0.1},
-        "loss 0.3": {"loss": 0.3},
-        f"partition 2:{HEALED}": {"partitions": (Partition(2, HEALED),)},
-    }
-
-    def rows():
-        for case, settings in cases.items():
-            m = means(share, **settings)
-            healed = f"{m['agreed_after_healing']:.0%}" if "partitions" in settings else ""
-            yield case, f"{m['f_score']:.4f}", f"{m['agreed']:.0%}", healed
-
-    headers = ("Failure", "F", "Runs that agree", "From the second epoch after healing")
-    print_table("digest under failures", headers, rows())
 
 
 def one_epoch(n_sites):
@@ -122,7 +101,7 @@ def traffic(share):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (baseline, failures, traffic)}
+    parts = {part.__name__: part for part in (baseline, traffic)}
     options = parse_options(__doc__, parts)
     for name in options.parts:
         parts[name](options.share)

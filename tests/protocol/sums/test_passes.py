@@ -96,7 +96,9 @@ def test_a_few_far_rows_get_a_cell_from_nothing_and_in_a_stream(place, seed):
     earlier, _, rules = run({0: of(usual)}, rng)
     for question in (None, resumed_centres([earlier], None, rules)):
         cells = run(strata, rng, question)[0].cells
-        assert near(cells, place, 4 + 1e-3 * max(place)).n_rows == pytest.approx(50, abs=12)
+        group = near(cells, place, 4 + 0.03 * max(place))
+        assert group.n_rows == pytest.approx(50, abs=12)
+        assert group.variance[:, 1].max() < 15**2
 
 
 @SEEDS

@@ -13,8 +13,10 @@ from msgspec.structs import replace
 
 from dsmeans.clustering.cells import Cells
 from dsmeans.clustering.columns import unnamed_columns
+from dsmeans.clustering.frame.scale import Scale
 from dsmeans.protocol.events import Released
 from dsmeans.protocol.release.frames import CLIP
+from dsmeans.protocol.release.own_cells import own_cells
 from dsmeans.protocol.release.pieces import Pieces
 from dsmeans.protocol.sums import masks
 from dsmeans.protocol.sums.messages import NOTE, read_pass
@@ -134,7 +136,7 @@ def test_a_tallier_gives_one_share_of_a_pass_and_none_for_one_site():
 def residuals(group, rows):
     """For each pass on centres: its frames, the sites in it, and the noise that the leader lacks.
 
-    That is what is left of the opened sums once the leader has taken off all rows and its own noise.
+    That is what is left of the opened sums once it has taken off all rows and its own noise.
     """
     for seen in passes_seen(group):
         request = seen.pass_.request
@@ -237,15 +239,19 @@ def released_by_one_site(protocol, rows, seed, entities=None):
 
 @pytest.mark.parametrize("protocol", ["sums", "digest"])
 @pytest.mark.parametrize("known", [0.0, 7.25], ids=["zeros", "planted"])
-def test_a_fifth_row_beside_four_known_ones_cannot_be_solved_for(protocol, known):
-    others = np.repeat([[100.0, 100], [200, 0]], 20, axis=0)
-    rows = np.vstack([others, np.full((4, 2), known), [[known + 3, known]]])
-    solved = []
+def test_a_row_beside_known_ones_cannot_be_solved_for(protocol, known):
+    """Unrounded and without noise, a cell's count times its mean would give the 3."""
+    n_rows, solved = 15 if protocol == "sums" else 5, []
+    rows = known + np.c_[3.0 * (np.arange(n_rows) == 0), np.zeros(n_rows)]
     for seed in range(30):
-        cells = released_by_one_site(protocol, rows, seed)
-        solved += [5 * mean - 4 * known for mean in cells.mean[cells.mean[:, 0] < 50, 0]]
-    assert len(solved) >= 10
-    assert np.sqrt(np.mean((np.array(solved) - (known + 3)) ** 2)) > 0.6 * 2.4
+        if protocol == "sums":
+            cells = released_by_one_site(protocol, rows, seed)
+        else:
+            pieces, entropy = Pieces(Cells.from_rows(rows)), np.random.default_rng(seed).bytes
+            cells = own_cells(pieces, np.zeros(5, int), 5, Scale.unit(2), entropy)
+        solved += [n_rows * (cells.pooled().mean[0, 0] - known)] if len(cells) else []
+    assert len(solved) >= 20
+    assert np.median(np.abs(np.array(solved) - 3)) > 1
 
 
 @pytest.mark.parametrize("protocol", ["sums", "digest"])

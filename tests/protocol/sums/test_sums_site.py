@@ -1,4 +1,4 @@
-"""Scenarios for a few sites. With a floor of 1 there is no noise, so a model counts rows exactly."""
+"""Scenarios for a few sites. A floor of 1 adds no noise, so a model counts rows exactly."""
 
 import random
 

@@ -63,6 +63,10 @@ def encode_pass(summed: Summed, charter: Charter) -> bytes:
     return _FORMAT.encode(_Entry(summed.epoch, charter, b"", [], summed=summed))
 
 
+def decode_pass(entry: bytes) -> Summed | None:
+    return _FORMAT.decode(entry).summed
+
+
 def read_releases(folder: SiteFolder) -> Iterator[Release]:
     """Every release, oldest first. The node need not be running."""
     folder.read_settings()

@@ -27,6 +27,8 @@ _LEAST_OF_CELL, _LEAST_OF_COLUMN = 0.14, 1e-3
 _VARIANCE_DOUBT = 0.7
 # Whole numbers with a mean square of more than this about one of them are not all that one.
 _MOST_OFF_WHOLE = 0.1
+# A sum of squares is not 0 if it exceeds so many deviations of its noise, and its rounding.
+_DEVIATIONS, _ROUNDING = 3.0, 1 / 32
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,8 @@ class Frames:
     def unit(self) -> np.ndarray:
         """(k, d). Where a column is constant in a cell, its resolution stands in."""
         scaled = self.expected.variance / self.spread**2
-        least = _LEAST_OF_CELL**2 * np.median(scaled, axis=1, keepdims=True) + _LEAST_OF_COLUMN**2
+        typical = np.minimum(np.median(scaled, axis=1, keepdims=True), 1)
+        least = _LEAST_OF_CELL**2 * typical + _LEAST_OF_COLUMN**2
         return np.maximum(np.sqrt(scaled + least) * self.spread, self.is_whole / CLIP)
 
     @cached_property
@@ -83,13 +86,26 @@ class Frames:
         measured = square - shift**2 + error**2 / (1 + error**2)
         variance = _likely_variance(measured, square_error, expected) * self.unit**2
         mean = self.expected.mean + shift * self.unit
-        # Whole numbers that may well be all the same are given as that, as one machine would.
+        # Values that may well be all the same are given as that, as one machine would. Otherwise
+        # their noise would pass for structure.
         whole = np.rint(mean)
         to_whole = (whole - self.expected.mean) / self.unit
         off_whole = square - 2 * to_whole * first / present + to_whole**2
-        allowed = 2 * np.hypot(square_error, 2 * to_whole * error) + 1 / present / 32
+        allowed = _DEVIATIONS * np.hypot(square_error, 2 * to_whole * error) + _ROUNDING / present
         is_one = self.is_whole & (off_whole < np.minimum(allowed, _MOST_OFF_WHOLE / self.unit**2))
-        return Cells(count, np.where(is_one, whole, mean), np.where(is_one, 0, variance))
+        is_constant = self._still_constant(second, unknown_rows)
+        mean = np.where(is_constant, self.expected.mean, np.where(is_one, whole, mean))
+        return Cells(count, mean, np.where(is_one | is_constant, 0, variance))
+
+    def _still_constant(self, second: np.ndarray, unknown_rows: float) -> np.ndarray:
+        """(d,): the columns that were expected to hold one value throughout, and may do so."""
+        deviation = np.sqrt(unknown_rows) * np.linalg.norm(self.noise[:, -1])
+        is_quiet = second.sum(axis=0) <= (_DEVIATIONS + 1) * deviation + _ROUNDING
+        return is_quiet & constant_columns(self.expected)
+
+
+def constant_columns(cells: Cells) -> np.ndarray:
+    return ((cells.variance == 0) & (cells.mean == cells.mean[0])).sum(axis=0) == len(cells)
 
 
 def _likely_variance(measured: np.ndarray, error: np.ndarray, expected: np.ndarray) -> np.ndarray:

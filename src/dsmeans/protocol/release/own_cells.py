@@ -27,10 +27,8 @@ def own_cells(
         frames = Frames(true, scale.spread, cannot_be_whole(cells).sum(axis=0) == 0)
         sums = frames.sums(pieces, parts) + draw_noise(frames.noise, floor - 1, entropy)
         found = frames.read(sums, floor - 1)
-    # Noise in a column that has one value throughout would pass for structure.
-    is_constant = true.pooled().variance == 0
-    count = np.maximum(np.rint(found.count), floor)
-    mean = np.where(is_constant, true.mean, found.mean)
-    released = round_cells(Cells(count, mean, np.where(is_constant, 0, found.variance)))
+    released = round_cells(
+        Cells(np.maximum(np.rint(found.count), floor), found.mean, found.variance)
+    )
     # Any other order could tell when rows arrived, or where withheld ones lie.
     return released.take(np.lexsort(released.mean.T[::-1]))

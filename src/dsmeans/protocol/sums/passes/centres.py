@@ -10,6 +10,7 @@ import numpy as np
 from dsmeans.clustering.cells import Cells
 from dsmeans.clustering.frame.scale import Scale
 from dsmeans.clustering.partition import compress
+from dsmeans.protocol.release.frames import constant_columns
 from dsmeans.protocol.release.noise import COUNT_NOISE
 from dsmeans.protocol.release.pieces import MAX_STRATA
 from dsmeans.protocol.sums.passes.layer import Layer
@@ -36,8 +37,10 @@ _SETTLING_PASSES = 2
 _MOST_PASSES, _MOST_RESUMED_PASSES = 10, 5
 # With more of the rows than this in cells too light or outside their frames, the data has changed.
 _MISFIT_SHARE = 0.1
-# A column whose spread is this small a share of its values holds one value.
-_CONSTANT = 2.0**-36
+# The spread of a constant column, as a share of its value.
+_CONSTANT_SPREAD = 1e-4
+# In a flag that is nearly always 0, a smaller spread would be that of the noise.
+_LEAST_WHOLE_SPREAD = 0.2
 
 
 class Centres(msgspec.Struct, tag=3, array_like=True, dict=True):
@@ -123,7 +126,7 @@ def resumed_centres(earlier: Sequence[Outcome], n_rows: float | None, rules: Rul
     cells = Cells.concatenate(outcome.cells for outcome in earlier)
     strata = np.concatenate([outcome.strata for outcome in earlier])
     count = cells.count * (n_rows or earlier[-1].cells.n_rows) / cells.n_rows
-    cells, scale = Cells(count, cells.mean, cells.variance), _scale(cells, rules)
+    cells, scale = Cells(count, cells.mean, cells.variance), _scale(cells, earlier[-1].kinds, rules)
     by_stratum = {
         s: merge_light(
             compress(cells.take(strata == s), rules.most_cells, scale),
@@ -148,7 +151,7 @@ def _ask(
     known: Mapping[int, Cells], kinds: Kinds, rules: Rules, n_planned: int, n_allowed: int
 ) -> Centres:
     known = {stratum: cells for stratum, cells in known.items() if len(cells)}
-    scale = _scale(Cells.concatenate(known.values()), rules)
+    scale = _scale(Cells.concatenate(known.values()), kinds, rules)
     packed = {
         s: pack_cells(_rounded(c)) for s, c in sorted(_split(known, kinds, scale, rules).items())
     }
@@ -172,15 +175,13 @@ def _split(
     return split
 
 
-def _scale(cells: Cells, rules: Rules) -> Scale:
-    return Scale.of(_without_noise_in_constants(cells), per_column=rules.fit.scale)
-
-
-def _without_noise_in_constants(cells: Cells) -> Cells:
-    pooled = cells.pooled()
-    is_constant = np.sqrt(pooled.variance) <= _CONSTANT * np.abs(pooled.mean)
-    mean = np.where(is_constant, cells.mean[0], cells.mean)
-    return Cells(cells.count, mean, np.where(is_constant, 0, cells.variance))
+def _scale(cells: Cells, kinds: Kinds, rules: Rules) -> Scale:
+    scale = Scale.of(cells, per_column=rules.fit.scale)
+    # Should a constant column begin to vary, that must show, whatever the size of its value.
+    is_constant = constant_columns(cells) & (cells.mean[0] != 0)
+    spread = np.where(is_constant, _CONSTANT_SPREAD * np.abs(cells.mean[0]), scale.spread)
+    spread[list(kinds.whole)] = np.maximum(spread[list(kinds.whole)], _LEAST_WHOLE_SPREAD)
+    return Scale(scale.center, spread)
 
 
 def _rounded(cells: Cells) -> Cells:
@@ -189,7 +190,7 @@ def _rounded(cells: Cells) -> Cells:
 
 def _outcome(found: Mapping[int, Cells], kinds: Kinds) -> Outcome:
     strata = np.repeat(list(found), list(map(len, found.values())))
-    cells = _without_noise_in_constants(Cells.concatenate(found.values()))
+    cells = Cells.concatenate(found.values())
     return Outcome(
         _rounded(Cells(np.floor(cells.count + 0.5), cells.mean, cells.variance)), strata, kinds
     )

@@ -127,9 +127,18 @@ class Layer:
             np.sqrt(rules.unknown_rows) * shells.noise[found, 1:] / count, 2
         )
         doubt = 2 * np.hypot(square_error, 2 * shift * error)
-        variance = np.maximum(square - shift**2 - doubt, (1.5 * error) ** 2) * unit**2
+        own_variance = square - shift**2 - doubt
+        variance = np.maximum(
+            np.maximum(own_variance, (1.5 * error) ** 2) * unit**2, self._typical_unit**2
+        )
         mean = shells.expected.mean[found] + shift * unit
-        return Cells(count[:, 0], mean, np.maximum(variance, self._typical_unit**2))
+        # In a column that the noise spans and in which nothing shows, the group is as other rows.
+        usual = np.minimum(self.frames.expected.pooled().variance, self._scale.spread**2)
+        is_usual = (np.abs(shift) < 4 * error) & (square - shift**2 < 2 * doubt)
+        is_usual &= (error * unit) ** 2 > usual
+        mean = np.where(is_usual, np.median(self.frames.expected.mean, axis=0), mean)
+        variance = np.where(is_usual, usual, variance)
+        return Cells(count[:, 0], mean, variance)
 
 
 def nearest_by_present(scale: Scale, rows: np.ndarray, centres: np.ndarray) -> np.ndarray:

@@ -20,6 +20,8 @@ from dsmeans.protocol.wire.format import BadMessage
 
 # Bin 0 is for zeros. Each other spans a factor of 4, and the last ends above any row's value.
 _MAGNITUDES, _LEAST_EXPONENT = 256, -176
+# Most data lies within so many bins of 1.
+_USUAL_BINS = 16
 # So many of a column's rows may lie outside its frame. Later passes find them as far rows.
 _OUTSIDE_SHARE = 0.02
 # The noise of all bins together should stay well below the number of rows.
@@ -98,9 +100,12 @@ class Ranges(msgspec.Struct, tag=2, array_like=True):
                 low[j] + width * (first - 0.5),
                 low[j] + width * (first + n_bins + 0.5),
             )
-            if n_bins <= 2 and width < _PRECISION * abs(low[j]):
-                low[j] = high[j] = (low[j] + high[j]) / 2
-            elif n_bins <= 2 and (totals.fractions[j] or width > 0.5):
+            middle = (low[j] + high[j]) / 2
+            if n_bins <= 2 and width < _PRECISION * abs(middle):
+                low[j] = high[j] = middle
+            elif n_bins <= 2 and width < 1 / 4 and not totals.fractions[j]:
+                low[j] = high[j] = round(middle)
+            elif n_bins <= 2:
                 tight.append(j)
         columns = np.array(tight if self.n_zooms < _MOST_ZOOMS else [], np.int64)
         return _zoom_or_split(low, high, columns, self.n_zooms + 1, totals, rules)
@@ -127,8 +132,10 @@ def _histograms(
 
 def _reach(counts: np.ndarray, rules: Rules) -> float:
     """The magnitude below which nearly all of a column's values lie."""
-    is_real = counts > 1.25 * rules.sure_count  # A false bin would be off by many powers of ten.
-    peak = np.argmax(counts[:-1] + counts[1:])
+    # A false bin is off by many powers of ten, so unusual magnitudes need more evidence.
+    unusual = np.minimum(np.abs(np.arange(len(counts)) + _LEAST_EXPONENT // 2) / _USUAL_BINS, 1)
+    evidence = counts - unusual * rules.sure_count / 2
+    is_real, peak = evidence > rules.sure_count, np.argmax(evidence[:-1] + evidence[1:])
     is_real[peak : peak + 2] = True
     reached = np.cumsum(np.where(is_real, np.maximum(counts, 0), 0))
     last = np.searchsorted(reached, (1 - _OUTSIDE_SHARE / 2) * reached[-1])
