@@ -2,11 +2,11 @@
 
     python benchmarks/quality.py --data DIR         every part
     python benchmarks/quality.py sets --data DIR    some parts only
-    python benchmarks/quality.py gaps --share 0.2   a fifth of the seeds
+    python benchmarks/quality.py close--share 0.2   a fifth of the seeds
 
-DIR/benchmarks holds sets of Gagolewski's clustering benchmark suite, and DIR/streams holds kddcup99
-and shuttle: each a Parquet file with the true class in `label`, and -1 for noise, which is not
-scored. dsmeans always gets the raw values. The part `peers` needs `make peers`.
+DIR/benchmarks, DIR/shapes and DIR/tables hold labelled sets, and DIR/streams holds kddcup99 and
+shuttle: each a Parquet file with the true class in `label`, and -1 for noise, which is not scored.
+dsmeans always gets the raw values. The part `peers` needs `make peers`.
 """
 
 import argparse
@@ -18,46 +18,46 @@ import contenders as tools
 import numpy as np
 from printout import parse_options, print_table
 from sklearn.cluster import KMeans
-from sklearn.mixture import GaussianMixture
+from sklearn.metrics import silhouette_score
 from sklearn.neighbors import KNeighborsClassifier
-from workloads import Labelled, Shape, ari, read_labelled, standardized
+from workloads import (
+    FOLDERS,
+    Labelled,
+    Shape,
+    ari,
+    public_sets,
+    read_labelled,
+    set_aside,
+    standardized,
+)
 
 from dsmeans import DSMeans, Model, simulate
 
-Method = Callable[[Labelled], tuple[np.ndarray, int] | None]
+Method = Callable[[Labelled], tuple[np.ndarray, int]]
 
 # Their columns have different units, and the peers do not scale columns themselves.
-STANDARDIZED_FOR_PEERS = ("uci_wine", "uci_statlog")
+STANDARDIZED_FOR_PEERS = ("benchmarks/uci_wine", "benchmarks/uci_statlog", "tables/")
 STREAMS = ("kddcup99", "shuttle")
-# With fewer, a tenth of the rows of a cluster is under the floor that a site may release.
-MIN_ROWS_FOR_SITES = 2_000
 # The slow peers are fitted to this many rows, and then label the rest.
 SLOW_PEER_ROWS = 20_000
 
 
 def sets(options: argparse.Namespace) -> None:
-    """The benchmark sets: fitted with three seeds, streamed, and split over 10 sites."""
-    methods: dict[str, Method] = {
-        "fit": _fit,
-        "seed 1": partial(_fit, seed=1),
-        "seed 2": partial(_fit, seed=2),
-        "batches of 100": _streamed,
-        "10 sites": _across_sites,
-    }
-    _compare("Benchmark sets: ARI (K)", _benchmark_sets(options), methods)
+    """The labelled sets, finding K and told it."""
+    _compare("Labelled sets: ARI (K)", options, {"dsmeans": _fit, "told K": _told})
 
 
 def peers(options: argparse.Namespace) -> None:
-    """The benchmark sets, beside other tools."""
+    """The labelled sets, beside other tools."""
     methods: dict[str, Method] = {
         "dsmeans": _fit,
-        "betula X-Means": partial(_peer, tools.betula_xmeans),
+        "HDBSCAN": partial(_by_density, _hdbscan),
+        "PLSCAN": partial(_by_density, _plscan),
+        "KMeans by silhouette": _by_silhouette,
         "betula GMM": partial(_peer, tools.betula_gmm),
-        "GaussianMixture by BIC": _mixture,
-        "HDBSCAN, noise to the nearest": _hdbscan,
         "KMeans, told K": partial(_peer, partial(KMeans, n_init=10, random_state=0)),
     }
-    _compare("Beside the peers: ARI (K)", _benchmark_sets(options), methods, list(methods)[1:])
+    _compare("Beside the peers: ARI (K)", options, methods, list(methods)[1:])
 
 
 def streams(options: argparse.Namespace) -> None:
@@ -75,7 +75,7 @@ def streams(options: argparse.Namespace) -> None:
     print_table("Real streams", ["Set", "Way", "ARI", "Purity", "K"], rows())
 
 
-def gaps(options: argparse.Namespace) -> None:
+def close(options: argparse.Namespace) -> None:
     """1,000 rows from 2 to 50 unit Gaussians in the plane, s to 2s apart."""
     ks = np.linspace(2, 50, max(2, round(196 * options.share))).round().astype(int)
 
@@ -120,7 +120,7 @@ def outliers(options: argparse.Namespace) -> None:
     shapes = (Shape(40_000, 2, 10, 100), Shape(40_000, 16, 20, 20), Shape(40_000, 64, 10, 10))
     data = {str(shape): shape.draw() for shape in shapes}
     if options.data is not None:
-        data |= _benchmark_sets(options) | _streams(options)
+        data |= public_sets(options.data, options.share) | _streams(options)
     rows = ([name, *_flagged(labelled.rows)] for name, labelled in data.items())
     print_table("Rows that score above 0.99", ["Set", "Fresh rows", "Planted outliers"], rows)
 
@@ -154,43 +154,44 @@ def _chain(k: int, gap: float, seed: int) -> np.ndarray:
 
 def _compare(
     title: str,
-    data: Mapping[str, Labelled],
+    options: argparse.Namespace,
     methods: Mapping[str, Method],
     peers: Sequence[str] = (),
 ) -> None:
-    results: dict[str, dict[str, tuple[float, bool]]] = {method: {} for method in methods}
+    data, aside = public_sets(options.data, options.share), set_aside(options.data)
+    scores: dict[tuple[str, str], float] = {}
 
     def cell(method: str, name: str) -> str:
         labelled = data[name]
-        if method in peers and name in STANDARDIZED_FOR_PEERS:
+        if method in peers and name.startswith(STANDARDIZED_FOR_PEERS):
             labelled = labelled._replace(rows=standardized(labelled.rows))
-        if (found := methods[method](labelled)) is None:
-            return "–"
-        labels, k = found
-        results[method][name] = (score := ari(labelled.truth, labels)), k == labelled.n_clusters
-        return f"{score:.3f} ({k})"
-
-    def mean(method: str, names: Mapping[str, object]) -> float:
-        return float(np.mean([results[method][name][0] for name in names]))
+        labels, k = methods[method](labelled)
+        scores[method, name] = ari(labelled.truth, labels)
+        return f"{scores[method, name]:.3f} ({k})"
 
     def rows() -> Iterator[list[object]]:
         for name, labelled in data.items():
             yield [name, labelled.n_clusters, *(cell(method, name) for method in methods)]
-        first, done = next(iter(methods)), results.items()
-        yield ["**Mean ARI**", "", *(f"{mean(m, names):.3f}" for m, names in done)]
-        behind = (f"{mean(m, names) - mean(first, names):+.3f}" for m, names in done)
-        yield [f"**Against {first}, on the same sets**", "", *behind]
-        exact = (f"{sum(hit for _, hit in found.values())} of {len(found)}" for _, found in done)
-        yield ["**Exact K**", "", *exact]
+        groups = {folder: [name for name in data if name.startswith(folder)] for folder in FOLDERS}
+        groups |= {
+            "developed on": data.keys() - aside,
+            "set aside": data.keys() & aside,
+            "all": data,
+        }
+        for group, names in groups.items():
+            means = (np.mean([scores[method, name] for name in names]) for method in methods)
+            yield [f"**{group} ({len(names)})**", "", *(f"{mean:.3f}" for mean in means)]
 
     print_table(title, ["Set", "True K", *methods], rows())
 
 
-def _fit(data: Labelled, seed: int = 0) -> tuple[np.ndarray, int]:
-    """Other seeds also shuffle the rows, since a small fit draws nothing at random."""
-    rows = np.random.default_rng(seed).permutation(data.rows) if seed else data.rows
-    found = DSMeans(random_state=seed).fit(rows)
-    return found.predict(data.rows), found.n_clusters_
+def _fit(data: Labelled, n_clusters: int | None = None) -> tuple[np.ndarray, int]:
+    found = DSMeans(n_clusters=n_clusters).fit(data.rows)
+    return found.labels_, found.n_clusters_
+
+
+def _told(data: Labelled) -> tuple[np.ndarray, int]:
+    return _fit(data, data.n_clusters)
 
 
 def _stream(rows: np.ndarray, batch_rows: int) -> DSMeans:
@@ -205,49 +206,46 @@ def _streamed(data: Labelled) -> tuple[np.ndarray, int]:
     return live.predict(data.rows), live.n_clusters_
 
 
-def _across_sites(data: Labelled) -> tuple[np.ndarray, int] | None:
-    if len(data.rows) < MIN_ROWS_FOR_SITES:
-        return None
-    model = simulate(data.rows, sites=10, epochs=1).model
-    return model.predict(data.rows), model.n_clusters
-
-
 def _peer(make: Callable[[int], object], data: Labelled) -> tuple[np.ndarray, int]:
     labels = tools.fit_and_label(make, data.rows, data.n_clusters, len(data.rows))()
     return labels, len(np.unique(labels))
 
 
-def _mixture(data: Labelled) -> tuple[np.ndarray, int]:
-    """Full covariances, with K raised until five in a row bring no better BIC."""
-    rows, scored = data.rows[:SLOW_PEER_ROWS], []
-    for k in range(1, len(rows) // 2):
-        mixture = GaussianMixture(k, random_state=0).fit(rows)
-        scored.append((mixture.bic(rows), k, mixture))
-        _, best_k, best = min(scored)
-        if k >= best_k + 5:
-            break
-    return best.predict(data.rows), best_k
+def _by_silhouette(data: Labelled) -> tuple[np.ndarray, int]:
+    """K from 2 to 20, or to twice the true one, on 3,000 rows."""
+    rows, most = data.rows[:3000], max(20, min(2 * data.n_clusters, 60))
+    fits = (KMeans(k, random_state=0).fit(rows) for k in range(2, most + 1))
+    best = max(fits, key=lambda fit: silhouette_score(rows, fit.labels_))
+    return best.predict(data.rows), best.n_clusters
 
 
-def _hdbscan(data: Labelled) -> tuple[np.ndarray, int]:
+def _hdbscan(rows: np.ndarray) -> np.ndarray:
+    fewest = int(np.clip(len(rows) // 50, 5, 50))
+    return tools.hdbscan(0).set_params(min_cluster_size=fewest).fit_predict(rows)
+
+
+def _plscan(rows: np.ndarray) -> np.ndarray:
+    from fast_plscan import PLSCAN
+
+    return PLSCAN().fit_predict(rows)
+
+
+def _by_density(
+    label: Callable[[np.ndarray], np.ndarray], data: Labelled
+) -> tuple[np.ndarray, int]:
+    """What the method calls noise goes to the nearest cluster."""
     rows = data.rows[:SLOW_PEER_ROWS]
-    labels = tools.hdbscan(0).set_params(min_cluster_size=15).fit_predict(rows)
-    if labels.max() < 0:
+    if (labels := label(rows)).max() < 0:
         return np.zeros(len(data.rows), int), 1
     nearest = KNeighborsClassifier(1).fit(rows[labels >= 0], labels[labels >= 0])
     return nearest.predict(data.rows), labels.max() + 1
-
-
-def _benchmark_sets(options: argparse.Namespace) -> dict[str, Labelled]:
-    paths = sorted((options.data / "benchmarks").glob("*.parquet"))
-    return {path.stem: read_labelled(path) for path in paths[:: round(1 / min(options.share, 1))]}
 
 
 def _streams(options: argparse.Namespace) -> dict[str, Labelled]:
     return {name: read_labelled(options.data / "streams" / f"{name}.parquet") for name in STREAMS}
 
 
-PARTS = {part.__name__: part for part in (sets, streams, gaps, rare, outliers, peers)}
+PARTS = {part.__name__: part for part in (sets, streams, close, rare, outliers, peers)}
 
 
 def main() -> None:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from printout import amount
 
+FOLDERS = ("benchmarks", "shapes", "tables")
 _BLOCK_VALUES = 1 << 22
 
 
@@ -62,6 +63,28 @@ def read_labelled(path: Path) -> Labelled:
     truth[labels != -1] = np.unique(labels[labels != -1], return_inverse=True)[1]
     rows = table.drop("label").select(pl.selectors.numeric()).cast(pl.Float64)
     return Labelled(rows.to_numpy(order="c", writable=True), truth)
+
+
+def public_sets(folder: Path, share: float = 1) -> dict[str, Labelled]:
+    """The sets of FOLDERS, by "folder/name". Text is one-hot, and gaps get the column's median."""
+    import polars as pl
+
+    found = {}
+    for name in FOLDERS:
+        for path in sorted((folder / name).glob("*.parquet"))[:: round(1 / min(share, 1))]:
+            table = pl.read_parquet(path).drop("label")
+            table = table.to_dummies(pl.selectors.string()).cast(pl.Float64).fill_nan(None)
+            rows = table.select(pl.all().fill_null(pl.all().median())).to_numpy(
+                order="c", writable=True
+            )
+            found[f"{name}/{path.stem}"] = read_labelled(path)._replace(rows=rows)
+    return found
+
+
+def set_aside(folder: Path) -> set[str]:
+    """Every third set of each folder. No choice in the method was made with these in view."""
+    paths = (sorted((folder / name).glob("*.parquet"))[2::3] for name in FOLDERS)
+    return {f"{path.parent.name}/{path.stem}" for third in paths for path in third}
 
 
 def standardized(rows: np.ndarray) -> np.ndarray:

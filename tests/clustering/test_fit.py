@@ -31,7 +31,7 @@ def with_far_rows(n_rows, n_far):
     ids=lambda rows: str(rows.shape),
 )
 def test_labels_and_sizes_are_those_of_predict(rows):
-    model, labels, cells, _ = fit_rows(rows)
+    model, labels, cells = fit_rows(rows)
     assert np.array_equal(labels, model.predict(rows))
     assert [cluster.size for cluster in model.clusters.values()] == np.bincount(labels).tolist()
     assert cells.n_rows == pytest.approx(len(rows))

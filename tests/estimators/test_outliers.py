@@ -66,3 +66,25 @@ def test_fifty_far_rows_among_a_million_are_a_cluster(streamed):
     labels = found.predict(rows)
     assert found.n_clusters_ == 21
     assert np.array_equal(np.flatnonzero(labels == labels[rare[0]]), np.sort(rare))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_tiny_far_group_keeps_its_id_and_scores_as_strange(seed):
+    rows = np.random.default_rng(seed).standard_normal((5020, 3))
+    rows[:20] += 30
+    found = DSMeans().fit(rows)
+    assert np.array_equal(found.labels_, np.arange(5020) < 20)
+    assert (found.outlier_score(rows[:20]) > 0.99).all()
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("n_columns", [2, 6])
+def test_scattered_rows_neither_form_clusters_nor_widen_them(n_columns, seed):
+    rng, centers = np.random.default_rng(seed), 12 * np.eye(3, n_columns)
+    scattered = rng.uniform(-40, 50, (400, n_columns))
+    is_far = np.linalg.norm(scattered[:, None] - centers, axis=2).min(axis=1) > 10
+    scattered = scattered[is_far][:100]
+    found = DSMeans().fit(np.vstack([rng.normal(centers[np.arange(5000) % 3]), scattered]))
+    assert found.n_clusters_ == 3
+    assert np.mean(found.outlier_score(scattered) > 0.99) > 0.97
+    assert max(cluster.spread.max() for cluster in found.model_.clusters.values()) < 1.1

@@ -38,7 +38,7 @@ class ChannelClusters:
         self.model: Model | None = None
         self.cells, labels = Cells.empty(len(COLUMNS)), np.empty(0, dtype=int)
         if len(channels):
-            self.model, labels, self.cells, _ = _fit(channels.rows, COLUMNS)
+            self.model, labels, self.cells = _fit(channels.rows, COLUMNS)
         self._coarse = Groups(labels)
         self._fine: dict[int, Groups] = {}
 

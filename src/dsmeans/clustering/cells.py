@@ -61,6 +61,12 @@ class Cells:
         at = np.arange(len(self))[members]  # NumPy takes rows much faster than it indexes them
         return Cells(self.count[at], self.mean.take(at, axis=0), self.variance.take(at, axis=0))
 
+    def in_columns(self, kept: np.ndarray) -> "Cells":
+        """The cells in the columns of a mask."""
+        if kept.all():
+            return self
+        return Cells(self.count, self.mean[:, kept], self.variance[:, kept])
+
     def merge(self, labels: np.ndarray, n_groups: int | None = None) -> "Cells":
         """One cell for each label from 0 up. Negative labels are left out; unused ones count 0."""
         labels = plain(labels, np.int32)

@@ -18,27 +18,28 @@ from dsmeans.clustering.columns import (
     transform,
     unnamed_columns,
 )
-from dsmeans.clustering.find_k.estimate import Grouping, estimate
-from dsmeans.clustering.find_k.valleys import MIN_CLUSTER_ROWS
+from dsmeans.clustering.find_k.estimate import Found, as_found, estimate
+from dsmeans.clustering.find_k.pieces import MIN_PIECE_ROWS
+from dsmeans.clustering.find_k.rule import fitted_rule
+from dsmeans.clustering.frame.frame import Frame
 from dsmeans.clustering.frame.resolution import merge_copies
 from dsmeans.clustering.frame.scale import Scale
 from dsmeans.clustering.lazy_rows import Rows
 from dsmeans.clustering.model import Model
 from dsmeans.clustering.model.assemble import assemble
-from dsmeans.clustering.model.labelling import take_census
+from dsmeans.clustering.model.labelling import label_all
 from dsmeans.clustering.model.lineage import inherit
+from dsmeans.clustering.model.model import MAX_CLUSTERS
+from dsmeans.clustering.model.outline import Outline
 from dsmeans.clustering.partition import FEW_COLUMNS, compress
-from dsmeans.clustering.probes import Probes, confirm_clusters
-from dsmeans.clustering.sampling import one_from_each_stretch, pick_lazily
+from dsmeans.clustering.sampling import one_from_each_stretch
 from dsmeans.clustering.summary.summarizer import (
     default_max_cells,
     summarize,
-    summarize_in_layers,
     summarize_sample,
 )
 from dsmeans.errors import ClusterCapWarning, InputError
 
-MAX_CLUSTERS = 4096
 # A sample will do if it gives each cluster 8 cells of 32 rows, on average: enough to see valleys.
 _SAMPLE_PER_CELL = 32
 _CELLS_PER_CLUSTER = 8
@@ -52,6 +53,7 @@ class FitOptions:
     criterion: Literal["valley", "bic", "aic"] = "valley"
     scale: bool = True  # whether each column is measured by its own spread
     seed: int = 0
+    n_clusters: int | None = None  # exactly so many, or as many as are found
 
     def __post_init__(self) -> None:
         if (
@@ -59,13 +61,17 @@ class FitOptions:
             or not 1 <= self.max_clusters <= MAX_CLUSTERS
         ):
             raise InputError(f"max_clusters must be 1 to {MAX_CLUSTERS}, not {self.max_clusters!r}")
+        if self.n_clusters is not None and not (
+            isinstance(self.n_clusters, Integral) and 1 <= self.n_clusters <= MAX_CLUSTERS
+        ):
+            raise InputError(f"n_clusters must be 1 to {MAX_CLUSTERS}, not {self.n_clusters!r}")
         if self.criterion not in ("valley", "bic", "aic"):
             raise InputError(f"criterion must be valley, bic or aic, not {self.criterion!r}")
         if not isinstance(self.seed, Integral) or self.seed < 0:
             raise InputError(f"the seed must be a whole number, 0 or more, not {self.seed!r}")
 
     def max_cells(self, n_columns: int) -> int:
-        return max(default_max_cells(n_columns), 4 * self.max_clusters)
+        return max(default_max_cells(n_columns), 4 * max(self.max_clusters, self.n_clusters or 0))
 
 
 _DEFAULTS = FitOptions()
@@ -77,30 +83,59 @@ def fit_cells(
     *,
     columns: Sequence[Column] | None = None,
     parent: Model | None = None,
-    probes: Probes | None = None,
 ) -> Model:
-    """The clusters of some cells. Ids go by size, or carry over from `parent`.
-
-    `probes` are of the same rows, and correct what cells get wrong in many columns.
-    """
+    """The clusters of some cells. Ids go by size, or carry over from `parent`."""
     cells = cells if cells.count.all() else cells.take(cells.count > 0)
     if not len(cells):
         raise InputError("there are no rows to cluster")
-    cells = merge_copies(cells)
-    scale = Scale.of(cells, per_column=options.scale)
-    cells = compress(cells, options.max_cells(cells.n_columns), scale)
-    grouping = estimate(cells, scale, options.criterion, options.max_clusters, options.scale)
-    model = assemble(cells, grouping, columns)
-    if probes is not None and options.criterion == "valley":
-        model = confirm_clusters(
-            model, probes, lambda rows: fit_cells(Cells.from_rows(rows), options)
-        )
-    if grouping.capped and model.n_clusters == options.max_clusters:
+    cells, frame = measured(cells, options, columns)
+    found = estimate(cells, frame, options.criterion, options.max_clusters, fitted_rule())
+    if found.n_clusters > options.max_clusters and options.n_clusters is None:
         message = (
             f"found more than max_clusters={options.max_clusters} clusters, and merged the closest"
         )
         warnings.warn(message, ClusterCapWarning, stacklevel=2)
+    k = options.n_clusters or min(found.n_clusters, options.max_clusters)
+    model = _model_of(cells, frame, found, k, _named(columns, cells))
     return model if parent is None else inherit(model, parent)
+
+
+def _model_of(
+    cells: Cells, frame: Frame, found: Found, k: int, columns: tuple[Column, ...]
+) -> Model:
+    """The model of k clusters, or of as many as there are distinct rows."""
+    is_held = found.leaf >= 0
+    held, leaf = cells.take(is_held), found.leaf[is_held]
+    scale, floor = frame.model_scale(held.merge(found.tree.cut(min(k, found.n_clusters))[leaf]))
+    outline = Outline(frame.levelled(held), np.zeros(len(held), np.int32), leaf, found.tree)
+    outline = outline.with_leaves(k, scale)
+    if len(outline.parts) == len(held):
+        fields = assemble(outline, k, scale, floor, found.doubt[is_held], held)
+    else:
+        fields = assemble(outline, k, scale, floor)
+    model = Model(columns, **fields, alternatives=list(found.alternatives))
+    if is_held.all():
+        return model
+    # Strays count toward the size of the nearest cluster, but do not move its centre.
+    strays = cells.take(~is_held)
+    extra = np.bincount(model.claim(strays)[0], strays.count, model.n_clusters)
+    return replace(model, totals=replace(model.totals, count=model.totals.count + extra))
+
+
+def _named(columns: Sequence[Column] | None, cells: Cells) -> tuple[Column, ...]:
+    return unnamed_columns(cells.n_columns) if columns is None else tuple(columns)
+
+
+def measured(
+    cells: Cells, options: FitOptions, columns: Sequence[Column] | None = None
+) -> tuple[Cells, Frame]:
+    """No more cells than a fit takes, in an order of their own, and how to measure them."""
+    cells, most = merge_copies(cells), options.max_cells(cells.n_columns)
+    select = options.scale and options.criterion == "valley"
+    # The levels of a category share its name.
+    family = np.unique([column.name for column in _named(columns, cells)], return_inverse=True)[1]
+    frame = Frame.of(cells, per_column=options.scale, select=select, family=family)
+    return compress(cells, most, frame.muting_scale), frame
 
 
 def model_from_labels(
@@ -112,10 +147,11 @@ def model_from_labels(
     parent: Model | None = None,
 ) -> Model:
     """The model of a given clustering, with one prototype for each cluster."""
-    held = cells.count > 0
-    labels = renumber(np.asarray(labels)[held])
-    grouping = Grouping(labels, np.arange(labels.max() + 1), scale, np.zeros(cells.n_columns))
-    model = assemble(cells.take(held), grouping, columns)
+    cells, labels = cells.take(cells.count > 0), renumber(np.asarray(labels)[cells.count > 0])
+    found = as_found(scale.apply(cells), labels)
+    outline = Outline(cells, labels, labels, found.tree)
+    fields = assemble(outline, found.n_clusters, scale, 1e-12, found.doubt)
+    model = Model(_named(columns, cells), **fields)
     return model if parent is None else inherit(model, parent)
 
 
@@ -123,7 +159,6 @@ class Fit(NamedTuple):
     model: Model
     labels: np.ndarray  # equal to model.predict(rows)
     cells: Cells  # a summary of the rows
-    probes: np.ndarray | None  # the rows that it took to check the clusters, if any
 
 
 def fit_rows(
@@ -146,12 +181,14 @@ def fit_rows(
     if weights is None and (fit := _fit_by_sample(rows, options, columns)):
         return fit
     check_values(rows, columns)
-    summary = summarize if weights is None else summarize_in_layers
-    cells = summary(rows, weights, options.max_cells(d), options.scale)
-    probes = Probes.of(rows if weights is None else rows[:0])
-    model = fit_cells(cells, options, columns=columns, probes=probes)
-    model, labels, _ = take_census(model, rows, weights)
-    return Fit(model, labels, cells, probes.held())
+    cells = summarize(rows, weights, options.max_cells(d), options.scale)
+    model = fit_cells(cells, options, columns=columns)
+    if model.n_clusters < (options.n_clusters or 0):
+        raise InputError(
+            f"cannot make {options.n_clusters} clusters of {model.n_clusters} distinct rows"
+        )
+    model, labels, _ = label_all(model, rows, weights)
+    return Fit(model, labels, cells)
 
 
 def _fit_by_sample(rows: Rows, options: FitOptions, columns: Sequence[Column]) -> Fit | None:
@@ -164,23 +201,22 @@ def _fit_by_sample(rows: Rows, options: FitOptions, columns: Sequence[Column]) -
     if found and found[0].n_clusters > n_cells // _CELLS_PER_CLUSTER:
         size = _LARGE_SAMPLE_PER_CELL * most
         found = _fit_sample(rows, size, most, options, columns)
-    if not found:
+    if not found or found[0].n_clusters < (options.n_clusters or 0):
         return None
-    model, cells, probes = found
-    model, labels, far = take_census(model, rows, None)
-    if len(far) >= MIN_CLUSTER_ROWS or not are_usable(rows[far]):
+    model, cells = found
+    model, labels, far = label_all(model, rows, None)
+    if len(far) >= MIN_PIECE_ROWS or not are_usable(rows[far]):
         return None
-    return Fit(model, labels, replace(cells, count=cells.count * (n / size)), probes)
+    return Fit(model, labels, replace(cells, count=cells.count * (n / size)))
 
 
 def _fit_sample(
     rows: Rows, size: int, n_cells: int, options: FitOptions, columns: Sequence[Column]
-) -> tuple[Model, Cells, np.ndarray | None] | None:
+) -> tuple[Model, Cells] | None:
     if len(rows) < 1.5 * size:
         return None
     picked = one_from_each_stretch(len(rows), size, options.seed)
     cells = summarize_sample(rows, picked, n_cells, options.scale)
     if cells is None:
         return None
-    probes = Probes.of(pick_lazily(rows, picked))
-    return fit_cells(cells, options, columns=columns, probes=probes), cells, probes.held()
+    return fit_cells(cells, options, columns=columns), cells

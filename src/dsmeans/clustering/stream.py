@@ -18,7 +18,6 @@ from dsmeans.clustering.columns import (
 from dsmeans.clustering.fit import FitOptions, fit_cells
 from dsmeans.clustering.lazy_rows import Rows
 from dsmeans.clustering.model import Model
-from dsmeans.clustering.probes import Probes
 from dsmeans.clustering.summary.summarizer import Summarizer
 from dsmeans.errors import InputError
 
@@ -45,7 +44,6 @@ class Stream:
         self._chunk_size = None if window is None else chunk_size
         self._closed: deque[Cells] = deque(maxlen=(window or 1) - 1)
         self._open, self._open_rows = self._new_chunk(), 0
-        self._probes = Probes(len(columns), np.inf if window is None else window * chunk_size)
         self._logged = any(column.log for column in columns)
         self._model: Model | None = None
         self._stale = True
@@ -61,8 +59,6 @@ class Stream:
         weights = as_weights(weights, len(rows))
         check_values(rows, self.columns)
         rows = transform(rows, self.columns)
-        if weights is None:
-            self._probes.add(rows)
         if self._chunk_size is None:
             self._open.add_checked(rows, weights)
             self._stale |= len(rows) > 0
@@ -85,17 +81,13 @@ class Stream:
         is_within_chunk = self._chunk_size is None or self._open_rows + n <= self._chunk_size
         if not (is_within_chunk and self._open.add_few(rows)):
             return False
-        if self._probes.is_needed:
-            self._probes.add(rows)
         self._open_rows += n
         self._stale = True
         return True
 
-    def resume(self, cells: Cells, model: Model, probes: np.ndarray | None = None) -> None:
+    def resume(self, cells: Cells, model: Model) -> None:
         """Go on from a finished fit, whose rows count as one chunk."""
         self._open.add_cells(cells)
-        if probes is not None:
-            self._probes.add(probes)
         self._open_rows = self._chunk_size or 0
         self._model, self._stale = model, False
 
@@ -110,7 +102,6 @@ class Stream:
                 self.options,
                 columns=self.columns,
                 parent=self._model,
-                probes=self._probes,
             )
             self._stale = False
         return self._model

@@ -12,7 +12,7 @@ import numpy as np
 from dsmeans.clustering.cells import Cells
 from dsmeans.clustering.columns import as_weights, check_values
 from dsmeans.clustering.fit import FitOptions
-from dsmeans.clustering.summary.summarizer import summarize_in_layers
+from dsmeans.clustering.summary.summarizer import summarize as summarize_rows
 from dsmeans.errors import InputError
 from dsmeans.estimators.dask_tree import merge_in_tree
 from dsmeans.estimators.inputs import Features, weight_unit
@@ -109,7 +109,7 @@ def _summarize_rows(
     check_values(rows, features.columns)
     weights, d = as_weights(weights, len(rows)), rows.shape[1]
     weights = None if weights is None else weights / unit
-    return summarize_in_layers(rows, weights, options.max_cells(d), options.scale)
+    return summarize_rows(rows, weights, options.max_cells(d), options.scale)
 
 
 def _weight_totals(weights: Any) -> tuple[float, int]:

@@ -43,6 +43,8 @@ class DSMeans(ClusterMixin, TransformerMixin, BaseEstimator):
         The rows in a chunk of the window.
     random_state : int, RandomState or None, default=0
         Chooses the sample that a large fit starts from.
+    n_clusters : int or None, default=None
+        Exactly this many clusters, by merging those that are found or by splitting them.
 
     Attributes
     ----------
@@ -79,6 +81,7 @@ class DSMeans(ClusterMixin, TransformerMixin, BaseEstimator):
         window: int | None = None,
         chunk_size: int = 10_000,
         random_state: int | np.random.RandomState | None = 0,
+        n_clusters: int | None = None,
     ) -> None:
         self.max_clusters = max_clusters
         self.criterion = criterion
@@ -86,6 +89,7 @@ class DSMeans(ClusterMixin, TransformerMixin, BaseEstimator):
         self.window = window
         self.chunk_size = chunk_size
         self.random_state = random_state
+        self.n_clusters = n_clusters
 
     def fit(self, X: Any, y: object = None, sample_weight: Any = None) -> Self:
         """Forget all earlier rows, and cluster (n, d) `X`.
@@ -98,7 +102,7 @@ class DSMeans(ClusterMixin, TransformerMixin, BaseEstimator):
         stream = self._new_stream(features)
         weights = row_counts(sample_weight, len(rows))
         found = fit_rows(rows, stream.options, weights=weights, columns=features.columns)
-        stream.resume(found.cells, found.model, found.probes)
+        stream.resume(found.cells, found.model)
         self._begin(features, stream)
         self.labels_ = found.labels
         return self
@@ -128,6 +132,10 @@ class DSMeans(ClusterMixin, TransformerMixin, BaseEstimator):
         model = self.model_
         labels = model.predict_few(X)
         return self._map_rows(model.predict, X, "cluster") if labels is None else labels
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """(n, K): each cluster's chance, in the order of `cluster_ids_`."""
+        return self._map_rows(self.model_.predict_proba, X, self.get_feature_names_out())
 
     def outlier_score(self, X: Any) -> np.ndarray:
         """(n,): 0 to 1, higher is stranger. About 1% of ordinary rows score above 0.99."""
@@ -222,7 +230,9 @@ class DSMeans(ClusterMixin, TransformerMixin, BaseEstimator):
         seed: Any = self.random_state
         if not isinstance(seed, Integral):
             seed = check_random_state(seed).randint(np.iinfo(np.int32).max)
-        options = FitOptions(self.max_clusters, self.criterion, bool(self.scale), seed)
+        options = FitOptions(
+            self.max_clusters, self.criterion, bool(self.scale), seed, self.n_clusters
+        )
         window = None if self.window is None else int(self.window)
         return Stream(features.columns, options, window=window, chunk_size=int(self.chunk_size))
 

@@ -35,6 +35,7 @@ class XMeans(DSMeans):
         window: int | None = None,
         chunk_size: int = 10_000,
         random_state: int | np.random.RandomState | None = 0,
+        n_clusters: int | None = None,
     ) -> None:
         super().__init__(
             max_clusters,
@@ -43,6 +44,7 @@ class XMeans(DSMeans):
             window=window,
             chunk_size=chunk_size,
             random_state=random_state,
+            n_clusters=n_clusters,
         )
 
     def _new_stream(self, features: Features) -> Stream:

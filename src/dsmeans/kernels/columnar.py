@@ -21,9 +21,9 @@ def by_column(points: np.ndarray) -> np.ndarray:
 
 
 @leaf
-def measure(columns: np.ndarray, point: int, n: int, squares: np.ndarray) -> None:
-    """Write the squared distances from one point to the first n, and on to a whole STRIDE."""
-    for start in range(0, n, STRIDE):
+def measure(columns: np.ndarray, point: int, first: int, n: int, squares: np.ndarray) -> None:
+    """Write the squared distances from one point to `first` and on, past n to a whole STRIDE."""
+    for start in range(first, n, STRIDE):
         a = b = c = d = splat(0.0)
         for column in range(0, columns.size, columns.shape[1]):
             own, at = load_one(columns, column + point), column + start

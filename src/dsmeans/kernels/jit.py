@@ -26,6 +26,10 @@ _OPTIONS: dict[str, Any] = {
 # So the name under which a kernel is cached carries a checksum of them all.
 _SOURCES = zlib.crc32(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py")))))
 
+# Casts: an unsigned index needs no check for a negative value, and callees take signed ones.
+unsigned: Any = np.uintp
+signed: Any = np.int64
+
 
 def indices(n: int) -> Any:
     """0 to n - 1, for kernels to pass on. A plain integer compiles a callee for its value alone."""

@@ -2,51 +2,52 @@
 
 import numpy as np
 
-from dsmeans.kernels.columnar import by_column, measure
-from dsmeans.kernels.jit import kernel
-from dsmeans.kernels.vectors import squared_distance
+from dsmeans.kernels.columnar import STRIDE, by_column, measure
+from dsmeans.kernels.jit import kernel, unsigned
 
-# A third point lies between two others if its squared distances to them sum to less than this
-# share of theirs. At 1 this is Gabriel's graph; a little less keeps the diagonals of a grid.
-_BETWEEN = 0.8
-_ONE = np.uintp(1)  # unsigned, to spare the check for a negative index
+_ONE = unsigned(1)
 
 
-@kernel
-def link_neighbours(points: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
-    """Each point's k nearest others, nearest first, and their squared distances: (n, k) each.
-
-    A neighbour with another one in between is at distance infinity.
-    """
-    n = len(points)
-    index, distance = np.zeros((n, k), np.int64), np.zeros((n, k))
-    columns = by_column(points)
-    squares, nearest, others = np.zeros(columns.shape[1]), np.zeros(k), np.zeros(k, np.int64)
-    for a in range(n):
-        measure(columns, a, n, squares)
-        squares[a] = farthest = np.inf
-        for at in range(k):
-            nearest[at] = np.inf
-        for b in range(n):
-            if squares[b] < farthest:
-                place = np.uintp(k - 1)
-                while place and squares[b] < nearest[place - _ONE]:
-                    others[place], nearest[place] = others[place - _ONE], nearest[place - _ONE]
-                    place -= _ONE
-                others[place], nearest[place] = b, squares[b]
-                farthest = nearest[k - 1]
-        for at in range(k):
-            index[a, at], distance[a, at] = others[at], nearest[at]
-        for at in range(k - 1, 0, -1):
-            for nearer in range(at):
-                onward = squared_distance(points, index[a, nearer], points, index[a, at])
-                if distance[a, nearer] + onward < _BETWEEN * distance[a, at]:
-                    distance[a, at] = np.inf
-                    break
-    return index, distance
+def neighbours(points: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each point's k nearest others, nearest first, and their squared distances: (n, k) each."""
+    order = points[:, 0].argsort(kind="stable")
+    index, distance = _sweep(points.take(order, axis=0), k)
+    back = order.argsort()
+    return order.take(index.take(back, axis=0)), distance.take(back, axis=0)
 
 
 def nearest_others(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each point's nearest other one, and its squared distance: (n,) each."""
-    index, distance = link_neighbours(points, 1)
+    index, distance = neighbours(points, 1)
     return index[:, 0], distance[:, 0]
+
+
+@kernel
+def _sweep(points: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+    """`neighbours` of points that ascend in their first column, which bounds the search."""
+    n = len(points)
+    index, distance = np.zeros((n, k), np.int64), np.zeros((n, k))
+    columns = by_column(points)
+    squares = np.zeros(columns.shape[1])
+    for a in range(n):
+        for at in range(k):
+            distance[a, at] = farthest = np.inf
+        left = right = a - a % STRIDE
+        while True:
+            behind = points[a, 0] - points[left - 1, 0] if left else np.inf
+            ahead = max(points[right, 0] - points[a, 0], 0.0) if right < n else np.inf
+            if not min(behind, ahead) ** 2 < farthest:
+                break
+            start = left - STRIDE if behind < ahead else right
+            left, right = min(left, start), max(right, start + STRIDE)
+            measure(columns, a, start, start + STRIDE, squares)
+            squares[a] = np.inf
+            for b in range(unsigned(start), unsigned(min(start + STRIDE, n))):
+                if squares[b] < farthest:
+                    at = unsigned(k - 1)
+                    while at and squares[b] < distance[a, at - _ONE]:
+                        index[a, at], distance[a, at] = index[a, at - _ONE], distance[a, at - _ONE]
+                        at -= _ONE
+                    index[a, at], distance[a, at] = b, squares[b]
+                    farthest = distance[a, k - 1]
+    return index, distance

@@ -14,19 +14,3 @@ def rescale(values: np.ndarray, origin: np.ndarray, unit: np.ndarray, limit: flo
             value = (values[i, j] - origin[j]) / unit[j]
             scaled[i, j] = limit if value > limit else -limit if value < -limit else value
     return scaled
-
-
-@kernel
-def clamp(values: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
-    """The values held between each column's bounds. If they all are, this is no copy."""
-    is_within = True
-    for i in range(len(values)):
-        for j in range(len(low)):
-            is_within &= (low[j] <= values[i, j]) & (values[i, j] <= high[j])
-    if is_within:
-        return values
-    clamped = np.empty(values.shape)
-    for i in range(len(values)):
-        for j in range(len(low)):
-            clamped[i, j] = min(max(values[i, j], low[j]), high[j])
-    return clamped

@@ -28,7 +28,7 @@ def ward(points: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarra
         if length == 0:
             chain[0], length = 0, 1
         a = chain[length - 1]
-        measure(columns, a, n, squares)
+        measure(columns, a, 0, n, squares)
         b, lowest = _cheapest(squares, lightness, a, n)
         previous = chain[length - 2]
         if length == 1 or (

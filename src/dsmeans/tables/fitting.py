@@ -11,7 +11,6 @@ from dsmeans.clustering.cells import Cells
 from dsmeans.clustering.columns import Column, transform
 from dsmeans.clustering.fit import FitOptions, fit_cells, fit_rows
 from dsmeans.clustering.model import Model
-from dsmeans.clustering.probes import Probes
 from dsmeans.clustering.summary.summarizer import Summarizer
 from dsmeans.errors import InputError
 from dsmeans.tables.batch import Batch
@@ -38,9 +37,8 @@ def fit_batches(
     for batch in stream:
         held.append(batch)
         if (n_values := n_values + batch.rows.size) > IN_MEMORY_VALUES:
-            probes = Probes(len(columns))
-            cells = summarize(chain(_drain(held), stream), columns, options, probes)
-            return TableFit(fit_cells(cells, options, columns=columns, probes=probes), cells, None)
+            cells = summarize(chain(_drain(held), stream), columns, options)
+            return TableFit(fit_cells(cells, options, columns=columns), cells, None)
     if not n_values:
         raise InputError("there are no rows to cluster")
     whole = Batch.concatenate(list(_drain(held)))
@@ -52,15 +50,12 @@ def summarize(
     batches: Iterable[Batch],
     columns: Sequence[Column],
     options: FitOptions,
-    probes: Probes | None = None,
 ) -> Cells:
     """One pass from batches to cells, in transformed units."""
     max_cells = options.max_cells(len(columns))
     summarizer = Summarizer(len(columns), max_cells=max_cells, scale=options.scale)
     for batch in batches:
-        summarizer.add_checked(rows := transform(batch.rows, columns), None)
-        if probes is not None:
-            probes.add(rows)
+        summarizer.add_checked(transform(batch.rows, columns), None)
     return summarizer.cells()
 
 

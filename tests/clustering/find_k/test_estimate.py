@@ -1,4 +1,4 @@
-"""Each part of the estimator of K, on data that needs that part."""
+"""Kinds of table whose clusters are beyond doubt."""
 
 import numpy as np
 import pytest
@@ -6,11 +6,7 @@ from sklearn.datasets import make_circles, make_moons
 from sklearn.metrics import adjusted_rand_score
 
 from dsmeans.clustering.cells import Cells
-from dsmeans.clustering.find_k.bridges import dissolve_bridges
-from dsmeans.clustering.find_k.twins import split_twins
 from dsmeans.clustering.fit import FitOptions, fit_cells, fit_rows
-from dsmeans.clustering.frame.resolution import column_blur, merge_copies, without_repeats
-from dsmeans.clustering.frame.scale import Scale
 
 
 def around(centers, n_rows, seed=0):
@@ -60,17 +56,6 @@ def test_few_rows_in_many_columns_show_no_false_valley():
     assert fit_rows(np.random.default_rng(0).standard_normal((80, 500))).model.n_clusters == 1
 
 
-@pytest.mark.parametrize(("twin", "found"), [(True, 10), (False, 9)], ids=["twins", "one, wider"])
-def test_twins_are_parted_by_their_moments_though_every_cell_straddles_them(twin, found):
-    rows, truth = around([*grid(3, 20), [1.5, 1.5] if twin else [0, 0]], 40_000)
-    truth[truth == 9] = 0
-    rows[truth == 0] *= 1 if twin else 1.3
-    fives = np.arange(len(rows)) // 5
-    order = np.argsort(truth, kind="stable")
-    labels = np.unique(truth[order] * len(rows) + fives, return_inverse=True)[1]
-    assert fit_cells(Cells.from_rows(rows[order]).merge(labels)).n_clusters == found
-
-
 def test_scattered_rows_are_no_cluster_and_do_not_move_the_centres():
     rows, truth = around(10 * np.eye(4, 8), 4000)
     scattered = np.random.default_rng(1).uniform(-100, 100, (40, 8))
@@ -80,20 +65,6 @@ def test_scattered_rows_are_no_cluster_and_do_not_move_the_centres():
         model.centers[model.predict(10 * np.eye(4, 8))], 10 * np.eye(4, 8), atol=0.2
     )
     assert (model.n_clusters, model.n_rows) == (4, 4040)
-
-
-@pytest.mark.parametrize("step", [1, 0.1, 5])
-def test_a_lattice_is_blurred_by_its_step_and_a_continuous_column_is_not(step):
-    rng = np.random.default_rng(0)
-    cells = Cells.from_rows(np.column_stack([np.arange(400) % 200 * step, rng.random(400)]))
-    np.testing.assert_allclose(column_blur(cells, Scale.of(cells)), [step**2 / 6, 0], rtol=0.2)
-
-
-def test_copies_merge_and_count_as_one_distinct_row():
-    rows = np.random.default_rng(0).random((500, 3))
-    cells = merge_copies(Cells.from_rows(np.tile(rows, (7, 1))))
-    assert cells.count.tolist() == [7] * 500
-    assert without_repeats(cells).count.tolist() == [1] * 500
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -114,23 +85,6 @@ def test_whole_numbers_stay_together_beside_a_column_that_large_values_flatten(s
     visits = rng.normal(np.array([12, 45, 20])[kind], 3).round()
     spend = rng.lognormal(np.log([40, 300, 9000])[kind], 0.3)
     assert_found(np.column_stack([visits, spend]), kind)
-
-
-def test_twins_are_parted_though_some_cells_mix_distant_clusters():
-    rows, truth = around([*grid(3, 20), [2, 2]], 10_000)
-    variances = np.outer(np.arange(1, 7), [40, 40])
-    cells = Cells.concatenate([Cells.from_rows(rows), Cells([5] * 6, grid(3, 20)[1:7], variances)])
-    labels = split_twins(cells, np.append(truth % 9, np.arange(1, 7)))
-    assert labels.max() == 9
-    assert adjusted_rand_score(truth, labels[: len(rows)]) > 0.95
-
-
-@pytest.mark.parametrize(("share_wider", "found"), [(1, 2), (0, 3)], ids=["mixed", "narrow"])
-def test_a_cell_between_two_clusters_is_one_only_if_it_is_no_mixture_of_them(share_wider, found):
-    means = np.array([-10, -10.1, -9.9, 10, 10.1, 9.9, -1])[:, None]
-    variances = np.array([1, 1, 1, 1, 1, 1, 1 + share_wider * 99])[:, None]
-    labels = dissolve_bridges(Cells(np.full(7, 50), means, variances), np.arange(7) // 3)
-    assert labels.tolist() == [0, 0, 0, 1, 1, 1, 0 if found == 2 else 2]
 
 
 @pytest.mark.parametrize("seed", range(4))

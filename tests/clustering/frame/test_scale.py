@@ -9,9 +9,10 @@ ROWS = np.random.default_rng(0).normal([5, -300], [2, 70], (2000, 2))
 
 
 @pytest.mark.parametrize("n_cells", [1, 40, 2000])
-def test_ordinary_rows_get_their_mean_and_standard_deviation(n_cells):
+def test_ordinary_rows_get_about_their_mean_and_standard_deviation(n_cells):
     scale = Scale.of(Cells.from_rows(ROWS).merge(np.arange(2000) % n_cells))
-    np.testing.assert_allclose([scale.center, scale.spread], [ROWS.mean(axis=0), ROWS.std(axis=0)])
+    np.testing.assert_allclose((scale.center - ROWS.mean(axis=0)) / scale.spread, 0, atol=0.2)
+    np.testing.assert_allclose(scale.spread, ROWS.std(axis=0), rtol=0.1)
 
 
 @pytest.mark.parametrize("n_rows", [100, 2000])
@@ -19,6 +20,13 @@ def test_one_wild_value_does_not_flatten_a_column(n_rows):
     rows = ROWS[:n_rows].copy()
     rows[3, 0] = 1e12
     assert 1 < Scale.of(Cells.from_rows(rows)).spread[0] < 5
+
+
+@pytest.mark.parametrize("share", [0.0075, 0.05, 0.3])
+def test_sentinels_do_not_flatten_a_column(share):
+    rows = ROWS.copy()
+    rows[: int(share * len(rows)), 0] = -9999
+    assert 1.5 < Scale.of(Cells.from_rows(rows)).spread[0] < 4
 
 
 def test_a_constant_column_scales_to_zero_and_a_rare_flag_does_not():

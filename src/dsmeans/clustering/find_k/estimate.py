@@ -1,7 +1,9 @@
-"""Finding the clusters of some cells: step 3 of DS-Means, and the borders of step 5.
+"""Finding the clusters of some cells: step 3 of DS-Means.
 
-X-Means cuts the cells into round parts. Those are cut further, and merged wherever no valley parts
-them. Where the data is seen to be made of round Gaussians, X-Means has the last word.
+1. X-Means finds round clusters, in the columns that the frame uses.          `space.py`
+2. Those are cut into many small pieces.                                      `pieces.py`
+3. Neighbours merge while a fitted rule gives better than even odds.          `merging.py`
+4. The doubtful merges, and those that would follow, make a tree.             `tree.py`
 """
 
 from dataclasses import replace
@@ -9,110 +11,85 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from dsmeans.clustering.cells import Cells, renumber
-from dsmeans.clustering.find_k.bridges import dissolve_bridges
-from dsmeans.clustering.find_k.roundness import split_round_groups
-from dsmeans.clustering.find_k.scores import Criterion
-from dsmeans.clustering.find_k.twins import split_twins
-from dsmeans.clustering.find_k.valleys import merge_by_valleys
-from dsmeans.clustering.find_k.ward import MergeTree
-from dsmeans.clustering.find_k.xmeans import xmeans
-from dsmeans.clustering.frame.resolution import column_blur, without_repeats
-from dsmeans.clustering.frame.scale import Scale
-from dsmeans.clustering.model.prototypes import choose_prototypes
+from dsmeans.clustering.cells import Cells, n_labels, renumber
+from dsmeans.clustering.find_k.merging import Judge, Merged, merge_pieces
+from dsmeans.clustering.find_k.pieces import Pieces
+from dsmeans.clustering.find_k.space import Space, round_clusters
+from dsmeans.clustering.find_k.tree import Tree, connected, runners_up
+from dsmeans.clustering.frame.frame import Frame
+from dsmeans.clustering.frame.resolution import MEASURE_LEVELS, Evidence
 
 # X-Means looks for at least this many clusters. It must be able to pass a low cap, to tell so.
 _SEARCH_CLUSTERS = 256
-# X-Means is run again while its clusters are out of round by more than this, as a log.
-_ROUND_ENOUGH = 0.12
-_MAX_RESCALINGS = 3
+# A merge stays in the tree if its chance of being wrong, times the rows that it moved, is at least
+# this share of an average cluster.
+_WORTH_KEEPING = 0.04
+_SCRAP = 0.1
 
 
-class Grouping(NamedTuple):
-    prototype_of_cell: np.ndarray  # -1 for a stray
-    cluster_of_prototype: np.ndarray
-    scale: Scale  # under which a row goes to its nearest prototype
-    blur: np.ndarray  # for each column, the variance within which values are not told apart
-    capped: bool = False
+class Found(NamedTuple):
+    leaf: np.ndarray  # (m,) each cell's leaf of the tree, or -1 for a stray
+    tree: Tree
+    n_clusters: int  # where to cut the tree
+    doubt: np.ndarray  # (m,) the share of the cells beside each that are in another leaf
+    alternatives: tuple[tuple[int, float], ...] = ()
 
 
 def estimate(
     cells: Cells,
-    scale: Scale,
+    frame: Frame,
     criterion: Literal["valley", "bic", "aic"],
     max_clusters: int,
-    rescale: bool,
-) -> Grouping:
-    """The clusters of `cells`. With `rescale`, a column's unit is its spread within clusters."""
-    varying = cells.pooled().variance[0] > 0
-    blur, spread = np.zeros(cells.n_columns), scale.spread.copy()
-    if not varying.any():
-        return Grouping(np.zeros(len(cells), np.int32), np.zeros(1, np.int64), scale, blur)
-    cells = without_repeats(cells)
-    if not varying.all():
-        cells = Cells(cells.count, cells.mean[:, varying], cells.variance[:, varying])
-    own = Scale(scale.center[varying], spread[varying])
-    blur[varying] = column_blur(cells, own)
-    if rescale:
-        own = replace(own, spread=np.sqrt(own.spread**2 + blur[varying]))
-    cells, scaled_blur = own.apply(cells), blur[varying] / own.spread**2
-
-    by = "bic" if criterion == "valley" else criterion
-    most = max(_SEARCH_CLUSTERS, max_clusters) + 1
-    labels, rounded = _round_components(cells, scaled_blur, by, most, rescale)
-    kept, on_border = np.ones(len(cells), bool), np.ones(len(cells), bool)
+    rule: Judge,
+) -> Found:
+    if len(cells) == 1 or not frame.used.any():
+        return as_found(cells, np.zeros(len(cells), np.int32))
     if criterion == "valley":
-        groups, on_border = merge_by_valleys(cells, labels, scaled_blur)
-        if not (kept := groups >= 0).all():
-            cells, rounded = cells.take(kept), rounded.take(kept)
-        labels = dissolve_bridges(rounded, split_round_groups(rounded, groups[kept], labels[kept]))
-        whole, labels = labels, split_twins(rounded, labels)
-        on_border[kept] |= np.bincount(whole, whole != labels)[whole] > 0
-
-    capped = labels.max() >= max_clusters
-    if capped:
-        labels = renumber(MergeTree.of(cells.merge(labels)).cut(max_clusters))[labels]
-    within = (
-        _spread_within(cells.merge(labels), scaled_blur) if rescale else np.ones(cells.n_columns)
-    )
-    spread[varying] = own.spread * within
-    prototype_of_cell = np.full(len(kept), -1)
-    prototype_of_cell[kept], clusters = choose_prototypes(
-        _divided(cells, within), labels, on_border[kept]
-    )
-    return Grouping(prototype_of_cell, clusters, Scale(scale.center, spread), blur, bool(capped))
-
-
-def _round_components(
-    cells: Cells, blur: np.ndarray, criterion: Criterion, max_clusters: int, rescale: bool
-) -> tuple[np.ndarray, Cells]:
-    """X-Means' labels, and the cells scaled so that its clusters are round.
-
-    A column's spread over all rows depends on how the clusters lie, so dividing by it stretches
-    round clusters.
-    """
-    # Twice the blur, so that BIC sees no gain in parting neighbouring whole numbers.
-    cells = replace(cells, variance=cells.variance + 2 * blur)
-    labels = None
-    for _ in range(1 + _MAX_RESCALINGS):
-        _, labels, groups = xmeans(
-            cells, criterion=criterion, max_clusters=max_clusters, start=labels
+        pieces = pieces_of(cells, frame, max_clusters)
+        return _as_tree(
+            pieces, merge_pieces(pieces, rule), frame.scale.apply(cells).in_columns(frame.used)
         )
-        if not rescale:
-            break
-        within = _spread_within(groups, 0.0)
-        cells = _divided(cells, within)
-        if np.log(within).std() < _ROUND_ENOUGH / 2:
-            break
-    assert labels is not None
-    return labels, cells
+    space = space_of(cells, frame)[0]
+    space = space._replace(blur=space.blur * (frame.levels >= MEASURE_LEVELS)[frame.used])
+    most = max(_SEARCH_CLUSTERS, max_clusters) + 1
+    labels, space = round_clusters(space, criterion, most, frame.per_column)
+    return as_found(space.cells, labels)
 
 
-def _spread_within(groups: Cells, blur: np.ndarray | float) -> np.ndarray:
-    variance = groups.count @ groups.variance / groups.n_rows + blur
-    mean = variance.sum() / len(variance)
-    return np.sqrt(variance + 1e-6 * mean) if mean else np.ones_like(variance)
+def as_found(scaled: Cells, labels: np.ndarray) -> Found:
+    """A given clustering, with straight borders."""
+    return Found(
+        labels, Tree.completed(scaled.merge(labels)), n_labels(labels), np.ones(len(labels))
+    )
 
 
-def _divided(cells: Cells, spread: np.ndarray) -> Cells:
-    return Scale(0 * spread, spread).apply(cells)
+def space_of(cells: Cells, frame: Frame) -> tuple[Space, np.ndarray]:
+    """The scaled cells, counted by their evidence, and each one's rows."""
+    scaled, step = frame.scale.apply(cells).in_columns(frame.used), frame.step[frame.used]
+    rows, news = Evidence.of(cells, step)
+    return Space(replace(scaled, count=news), step**2 / 12), rows
+
+
+def pieces_of(cells: Cells, frame: Frame, max_clusters: int = _SEARCH_CLUSTERS) -> Pieces:
+    space, rows = space_of(cells, frame)
+    most = max(_SEARCH_CLUSTERS, max_clusters) + 1
+    labels, space = round_clusters(space.projected(), "bic", most, frame.per_column)
+    return Pieces.of(space.cells, rows, space.blur, labels)
+
+
+def _as_tree(pieces: Pieces, merged: Merged, scaled: Cells) -> Found:
+    within, beyond, is_held = merged.within, merged.beyond, merged.cluster >= 0
+    k = len(np.unique(merged.cluster[is_held]))
+    at_stake = (1 - within.chances) * within.rows * is_held[within.pairs[:, 0]]
+    is_doubtful = at_stake > _WORTH_KEEPING * (average := pieces.rows.sum() / k)
+    leaf = renumber(np.where(is_held, connected(within.pairs[~is_doubtful], len(is_held)), -1))
+    last = np.flatnonzero(is_doubtful)[at_stake[is_doubtful].argsort(kind="stable")]
+    joins = leaf[np.concatenate([within.pairs[last], beyond.pairs])].astype(np.int64)
+    chances = np.append(within.chances[last], beyond.chances)
+    leaf = leaf[pieces.piece]
+    tree = Tree.completed(scaled.merge(leaf), joins, chances)
+    around = leaf.take(pieces.near)
+    doubt = ((around != leaf[:, None]) & (around >= 0)).mean(axis=1)
+    # Undoing a merge gives a cluster only if the group was more than a scrap.
+    is_group = is_held[within.pairs[:, 0]] & (within.rows > _SCRAP * average)
+    return Found(leaf, tree, k, doubt, runners_up(k, 1 - within.chances[is_group], beyond.chances))

@@ -1,53 +1,64 @@
 """What repeated values do and do not say.
 
-Whole numbers and other repeated values leave empty gaps that are no valleys, and a repeated row is
-not fresh evidence. Both are read from the cells in which all rows share a value.
+Whole numbers leave empty gaps that are no valleys, and a row that is listed twice is not fresh
+evidence. Both are read from the cells in which all rows share a value.
 """
 
-from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from dsmeans.clustering.cells import Cells
-from dsmeans.clustering.frame.scale import Scale, repeated_columns
 
-# So many evenly spaced values are steps of a measure, and fewer are groups, like 0, 10 and 20.
-_LATTICE_LEVELS = 6
-# A value that a share s of the rows holds is blurred by this many times s, in spreads of its
-# column. Evenly spaced values of equal weight then lie five deviations apart, and stay distinct.
-_TIE_BLUR = 0.7
-# Tables of counts have fine structure at every scale, so each column resolves no more than it
-# takes for all of them together to tell this many clusters apart.
-_DISTINCT = 256
-# Rows for each value, at which a column is halfway to being taken for such a count.
-_MANY_REPEATS = 50
-# However few the distinct rows, they keep this much evidence between them.
-_MIN_EVIDENCE_ROWS = 300
+# So many evenly spaced values are steps of a measure. Fewer may be groups, like 0, 10 and 20.
+MEASURE_LEVELS = 6
+# Among fewer distinct rows than this, each may well be a group, and its repeats count for more.
+_FEW_DISTINCT = 30
+# A cell counts for at most this many times the rows of the cell at the ninth decile.
+_HEAVIEST = 4.0
 
 
-def column_blur(cells: Cells, scale: Scale) -> np.ndarray:
-    """(d,): for each column, the variance within which its values are not told apart."""
-    exact = cells.variance == 0
-    n, finest = cells.n_rows, _DISTINCT ** (-1 / cells.n_columns)
-    blur = np.zeros(cells.n_columns)
-    for j in np.flatnonzero(repeated_columns(cells)):
-        levels, level = np.unique(cells.mean[exact[:, j], j], return_inverse=True)
-        rows, step = np.bincount(level, cells.count[exact[:, j]]), _step(levels)
-        share = rows @ np.maximum(rows - 1, 0) / n**2
-        if step:
-            share = max(share, finest * n / (n + _MANY_REPEATS * len(levels)))
-        blur[j] = step**2 / 6 + (_TIE_BLUR * share * scale.spread[j]) ** 2
-    return blur
+class Lattice(NamedTuple):
+    step: np.ndarray  # (d,) the spacing of each column's values, or 0 if they have none
+    levels: np.ndarray  # (d,) how many distinct values are seen
+
+    @classmethod
+    def of(cls, cells: Cells) -> "Lattice":
+        values = np.where(cells.variance == 0, cells.mean, np.nan)
+        values = np.sort(values[~np.isnan(values).all(axis=1)], axis=0)
+        gaps = np.diff(values, axis=0)
+        is_gap = gaps > 0
+        n_gaps = np.count_nonzero(is_gap, axis=0)
+        least = gaps.min(axis=0, where=is_gap, initial=np.inf)
+        is_even = 4 * np.count_nonzero(is_gap & (gaps < 1.01 * least), axis=0) >= n_gaps
+        # A few stray rows, each a cell, show no lattice in a column whose other cells are narrow.
+        is_shared = (gaps == 0).any(axis=0) | (len(values) == len(cells))
+        step = np.where(is_even & is_shared & (n_gaps > 0), least, 0.0)
+        is_whole = ~(values % 1 > 0).any(axis=0)
+        are_groups = is_whole & (n_gaps > 1) & (n_gaps + 1 < MEASURE_LEVELS)
+        return cls(np.where(are_groups, np.minimum(step, 1), step), n_gaps + 1)
 
 
-def _step(levels: np.ndarray) -> float:
-    """The spacing of the lattice on which some distinct values lie, or 0."""
-    gaps = np.diff(levels)
-    if len(levels) >= _LATTICE_LEVELS:
-        least = gaps.min()
-        if np.count_nonzero(gaps < 1.01 * least) >= max(_LATTICE_LEVELS - 1, len(gaps) / 4):
-            return float(least)
-    return float(levels.any() and (levels == np.rint(levels)).all())
+class Evidence(NamedTuple):
+    """For each cell, its rows in units of a typical distinct row, and how many of them are news."""
+
+    rows: np.ndarray
+    news: np.ndarray
+
+    @classmethod
+    def of(cls, cells: Cells, step: np.ndarray) -> "Evidence":
+        """`step` is that of each column, in its standard deviations."""
+        count, is_pile, m = cells.count, cells.spread == 0, len(cells)
+        piles = np.sort(count[is_pile])
+        unit = min(1.0, count.mean())
+        if 4 * len(piles) >= m >= _FEW_DISTINCT:
+            unit = max(unit, piles[len(piles) // 4])
+        rows = count / unit
+        # On a coarse lattice rows coincide by chance. Elsewhere a repeat is a copy.
+        if step.all() and np.log(np.maximum(2 / step, 1) / 2).sum() < np.log(cells.n_rows):
+            return cls(rows, rows)
+        news = np.where(is_pile, np.minimum(rows, max(1, (_FEW_DISTINCT / m) ** 2)), rows)
+        return cls(rows, np.minimum(news, _HEAVIEST * np.sort(news)[9 * m // 10]))
 
 
 def merge_copies(cells: Cells) -> Cells:
@@ -60,13 +71,3 @@ def merge_copies(cells: Cells) -> Cells:
     labels = np.empty(len(cells), np.int32)
     labels[order] = np.append(0, (ordered[1:] != ordered[:-1]).any(axis=1)).cumsum()
     return cells.merge(labels)
-
-
-def without_repeats(cells: Cells) -> Cells:
-    """The cells with counts in units of a typical distinct row, so that weights add no evidence."""
-    single = cells.count[cells.spread == 0]
-    unit = min(1.0, cells.count.mean())
-    if len(single) >= len(cells) / 4:
-        typical = np.partition(single, len(single) // 4)[len(single) // 4]
-        unit = max(unit, min(typical, cells.n_rows / _MIN_EVIDENCE_ROWS))
-    return cells if unit == 1 else replace(cells, count=cells.count / unit)

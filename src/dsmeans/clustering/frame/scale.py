@@ -6,25 +6,16 @@ from typing import Self
 import numpy as np
 
 from dsmeans.clustering.cells import Cells, plain
-from dsmeans.clustering.frame.comb import tooth_variances
 from dsmeans.clustering.sampling import spread_evenly
-from dsmeans.kernels.scaling import clamp, rescale
+from dsmeans.kernels.scaling import rescale
 
-# The share of rows, at each end of a column, that is not trusted to set its scale.
-_TAIL_SHARE = 0.005
-# Values are pulled in to this many widths of the trusted range beyond it. Ordinary tails stay as
-# they are, and one value of 10¹² cannot flatten the column.
-_FENCE = 3.0
-# Cells that are enough to place the fences.
-_FENCE_CELLS = 200
-# A column has a gap if 8 of those cells lie 6 times as far apart as 8 others on each side of them.
-_SPAN = 8
-_GAP = 6.0
-# The evenness of a Gaussian column, and the least share of its spread that a gapped one keeps.
-_EVEN = 0.85
-_MIN_KEPT = 0.25
-# Rows that are enough to find a repeated value in, and too few for float32 to repeat by chance.
-_LONE_ROWS = 256
+# A column is described by this many quantiles, each the middle one of so many cells.
+_QUANTILES, _CELLS_PER_QUANTILE = 32, 7
+# The step between two quantiles counts for at most this many times their upper quartile. A
+# Gaussian's widest step is 3 times that.
+_WIDEST_STEP = 4.0
+# A cell weighs by the root of its rows, up to this many, so that no repeated row speaks for all.
+_MAX_CELL_ROWS = 36
 # Scaled values are clipped here, so that squared distances stay within float32.
 _MAX_SCALED = 1e15
 
@@ -40,25 +31,23 @@ class Scale:
 
     @classmethod
     def of(cls, cells: Cells, *, per_column: bool = True) -> Self:
-        """Mean and standard deviation, with wild values pulled in and gaps discounted.
+        """The median, and the standard deviation that is left when wide gaps are closed.
 
-        Without `per_column` all columns share one spread, so distances keep their proportions.
+        Gaps lie between far clusters, and before sentinels and wild values. Counted in full, they
+        would flatten the rest of the column. Without `per_column` all columns share one spread.
         """
-        picked = cells.take(spread_evenly(cells.count, _FENCE_CELLS))
-        low, high = _trusted_range(picked, cells.n_rows)
-        margin = np.where(high > low, _FENCE * (high - low), np.inf)
-        mean = clamp(cells.mean, low - margin, high + margin)
-        variance = clamp(cells.variance, np.zeros(len(low)), margin**2)
-        tamed = Cells(cells.count, mean, variance).pooled()
-        variance = tamed.variance[0]
-        if per_column:
-            values = _sorted_columns(picked.mean)[:, 2 * _SPAN : -2 * _SPAN]
-            variance = variance * _share_without_gaps(cells, picked, values)
-            for j, within in tooth_variances(cells, picked, values).items():
-                variance[j] = min(variance[j], within)
-        else:
+        picked = cells.take(spread_evenly(say_of(cells), _QUANTILES * _CELLS_PER_QUANTILE))
+        middles = slice(_CELLS_PER_QUANTILE // 2, None, _CELLS_PER_QUANTILE)
+        quantiles = np.sort(picked.mean, axis=0)[middles]
+        variance = _without_gaps(quantiles).var(axis=0)
+        within = np.sort(picked.variance, axis=0)[middles]
+        widest = _WIDEST_STEP**2 * np.maximum(variance, within[_QUANTILES // 2])
+        variance += np.minimum(within, np.where(widest > 0, widest, np.inf)).mean(axis=0)
+        if not variance.all():  # nearly all rows share a value
+            variance = np.where(variance > 0, variance, cells.pooled().variance[0])
+        if not per_column:
             variance = np.full_like(variance, variance.max())
-        return cls(tamed.mean[0], np.where(variance > 0, np.sqrt(variance), 1.0))
+        return cls(quantiles[_QUANTILES // 2], np.where(variance > 0, np.sqrt(variance), 1.0))
 
     def points(self, values: np.ndarray) -> np.ndarray:
         """(n, d) values in scaled units."""
@@ -76,49 +65,22 @@ def _rescale(values: np.ndarray, origin: np.ndarray, unit: np.ndarray, limit: fl
     return rescale(plain(values), plain(origin), plain(unit), limit)
 
 
-def _trusted_range(picked: Cells, n_rows: float) -> tuple[np.ndarray, np.ndarray]:
-    """Per column, the range of the rows outside the tails."""
-    # Among few rows the tail is the one most extreme row.
-    share = max(_TAIL_SHARE, 1 / n_rows) if n_rows >= 10 else 0
-    tail = int(np.ceil(share * _FENCE_CELLS))
-    deviation = np.sqrt(picked.variance)
-    low, high = _sorted_columns(picked.mean - deviation), _sorted_columns(picked.mean + deviation)
-    return low[:, tail], high[:, -1 - tail]
+def variance_within(groups: Cells) -> np.ndarray:
+    """(d,): the mean variance of the groups' rows. A few very wide groups do not set it."""
+    some = np.sort(groups.variance.take(spread_evenly(groups.count, _QUANTILES), axis=0), axis=0)
+    widest = _WIDEST_STEP**2 * some[_QUANTILES // 2]
+    tamed = np.minimum(groups.variance, np.where(widest > 0, widest, np.inf))
+    return groups.count @ tamed / groups.n_rows
 
 
-def _share_without_gaps(cells: Cells, picked: Cells, values: np.ndarray) -> np.ndarray:
-    """Per column, the share of the variance that is not owed to gaps between clumps of values.
-
-    Gaps widen a column, so plain standardizing would mute the very columns that show clusters.
-    The geometric mean of the widths of equal shares of the rows takes little notice of a gap.
-    """
-    widths = values[:, _SPAN:] - values[:, :-_SPAN]
-    before, after = np.minimum.accumulate(widths, 1), np.minimum.accumulate(widths[:, ::-1], 1)
-    clumped = (widths > _GAP * np.maximum(before, after[:, ::-1])).any(axis=1) & (before[:, -1] > 0)
-    share = np.ones(len(values))
-    if not clumped.any():
-        return share
-    between, within = values.var(axis=1), np.einsum("ij->j", picked.variance) / len(picked)
-    clumped &= between > within  # else the cells are wide enough to fill the gap
-    if clumped.any() and (clumped := clumped & ~repeated_columns(cells)).any():
-        widths = widths[clumped]
-        evenness = np.exp(np.log(widths).mean(axis=1)) / widths.mean(axis=1)
-        kept = np.clip(evenness / _EVEN, _MIN_KEPT, 1) ** 2
-        between, within = between[clumped], within[clumped]
-        share[clumped] = (kept * between + within) / (between + within)
-    return share
+def say_of(cells: Cells) -> np.ndarray:
+    """(m,): the weight of each cell in what is learnt about the columns."""
+    return np.sqrt(np.minimum(cells.count, _MAX_CELL_ROWS))
 
 
-def repeated_columns(cells: Cells) -> np.ndarray:
-    """(d,): whether rows are seen to share values, as whole numbers do."""
-    several = cells.variance.take(np.flatnonzero(cells.count > 1), axis=0)
-    in_one_cell = np.bincount(np.flatnonzero(several == 0) % cells.n_columns, None, cells.n_columns)
-    lone = _sorted_columns(cells.mean.take(np.flatnonzero(cells.spread == 0)[:_LONE_ROWS], axis=0))
-    return (in_one_cell > 0) | (lone[:, 1:] == lone[:, :-1]).any(axis=1)
-
-
-def _sorted_columns(values: np.ndarray) -> np.ndarray:
-    """(d, n), from (n, d)."""
-    columns = values.T.copy()
-    columns.sort()
-    return columns
+def _without_gaps(quantiles: np.ndarray) -> np.ndarray:
+    steps = np.diff(quantiles, axis=0, prepend=quantiles[:1])
+    ties = np.count_nonzero(steps == 0, axis=0)
+    at = ties + 3 * (len(steps) - 1 - ties) // 4
+    usual = np.sort(steps, axis=0)[at, np.arange(len(at))]
+    return np.minimum(steps, _WIDEST_STEP * usual).cumsum(axis=0)

@@ -1,49 +1,67 @@
-"""A first model from grouped cells: ids by size, prototypes, and the scale of outlier scores."""
+"""The fields of a model, from its outline: prototypes, ids by size, and the scale of scores."""
 
-from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from dsmeans.clustering.cells import Cells
-from dsmeans.clustering.columns import Column, unnamed_columns
-from dsmeans.clustering.find_k.estimate import Grouping
+from dsmeans.clustering.frame.scale import Scale
 from dsmeans.clustering.model import outliers
-from dsmeans.clustering.model.model import Model
+from dsmeans.clustering.model.outline import Outline
+from dsmeans.clustering.model.prototypes import choose_prototypes
 from dsmeans.clustering.summary.reach import fresh_spread
 
 
-def assemble(cells: Cells, grouping: Grouping, columns: Sequence[Column] | None) -> Model:
-    scale, kept = grouping.scale, grouping.prototype_of_cell >= 0
-    strays, cells = cells.take(~kept), cells.take(kept)
-    home = grouping.prototype_of_cell[kept]
-    prototypes = cells.merge(home)
+def assemble(
+    outline: Outline,
+    n_clusters: int,
+    scale: Scale,
+    floor: float,
+    doubt: np.ndarray | float = 0,
+    actual: Cells | None = None,
+) -> dict[str, Any]:
+    """Cut the tree at `n_clusters`. No prototype's unit is under `floor`.
+
+    Totals are taken from the `actual` parts, if those of the outline were altered.
+    """
+    parts, scaled = outline.parts, scale.apply(outline.parts)
+    labels = outline.tree.cut(n_clusters)[outline.leaf]
+    home, clusters = choose_prototypes(scaled, labels, outline.leaf, outline.prototype, doubt)
+    totals = (parts if actual is None else actual).merge(clusters[home])
+    leaf = _leaves(outline, labels, clusters, home)
 
     # The largest cluster gets id 0, and prototypes go in the order of their ids.
-    sizes = np.bincount(grouping.cluster_of_prototype, prototypes.count)
-    lead = prototypes.merge(grouping.cluster_of_prototype).mean.sum(axis=1)  # to break ties
-    ids = np.argsort(np.lexsort((lead, -sizes)))[grouping.cluster_of_prototype]
-    order = np.argsort(ids, kind="stable")
-    prototypes, ids, home = prototypes.take(order), ids[order], np.argsort(order)[home]
+    by_size = np.lexsort((totals.mean.sum(axis=1), -totals.count))
+    ids = by_size.argsort()[clusters]
+    order = ids.argsort(kind="stable")
+    home = order.argsort()[home]
+    prototypes = parts.merge(home)
 
-    scaled, scaled_prototypes = scale.apply(cells), scale.apply(prototypes)
+    scaled_prototypes = scale.apply(prototypes)
     units = fresh_spread(scaled_prototypes)
     seen = np.maximum(scaled_prototypes.spread, units * (1 - 2 / (prototypes.count + 2)))
-    floor = (grouping.blur / scale.spread**2).sum() + 1e-12
     offsets = replace(scaled, mean=scaled.mean - scaled_prototypes.mean[home])
-    model = Model(
-        columns=unnamed_columns(cells.n_columns) if columns is None else tuple(columns),
-        scale=scale,
-        ids=np.arange(len(sizes)),
-        totals=prototypes.merge(ids),
-        prototypes=prototypes,
-        prototype_ids=ids,
-        units=units + floor,
-        knots=outliers.calibrate(offsets, (seen + floor)[home]),
-        next_id=len(sizes),
-    )
-    if len(strays):
-        # Strays count toward the size of the nearest cluster, but do not move its centre.
-        extra = np.bincount(model.claim(strays)[0], strays.count, len(sizes))
-        model = replace(model, totals=replace(model.totals, count=model.totals.count + extra))
-    return model
+    return {
+        "scale": scale,
+        "ids": np.arange(len(totals)),
+        "totals": totals.take(by_size),
+        "prototypes": prototypes,
+        "prototype_ids": ids[order],
+        "units": units + floor,
+        "knots": outliers.calibrate(offsets, (seen + floor)[home]),
+        "next_id": len(totals),
+        "outline": replace(outline, prototype=home, leaf=leaf).thinned(scale),
+    }
+
+
+def _leaves(
+    outline: Outline, labels: np.ndarray, clusters: np.ndarray, home: np.ndarray
+) -> np.ndarray:
+    """Each part's leaf. One that the borders gave to another cluster joins a leaf there."""
+    stayed = clusters[home] == labels
+    of_cluster = np.zeros(labels.max() + 1, np.int32)
+    of_cluster[labels] = outline.leaf
+    of_prototype = of_cluster[clusters]
+    of_prototype[home[stayed]] = outline.leaf[stayed]
+    return np.where(stayed, outline.leaf, of_prototype[home])

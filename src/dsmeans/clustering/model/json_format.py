@@ -7,20 +7,23 @@ import numpy as np
 
 from dsmeans.clustering.cells import Cells
 from dsmeans.clustering.columns import MAX_VALUE, Column
+from dsmeans.clustering.find_k.tree import Tree
 from dsmeans.clustering.frame.scale import Scale
 from dsmeans.clustering.model import outliers
 from dsmeans.clustering.model.events import Event
+from dsmeans.clustering.model.outline import Outline
 from dsmeans.errors import InputError
 
 if TYPE_CHECKING:
     from dsmeans.clustering.model.model import Model
 
-VERSION = 1
+VERSION = 2
 MAX_BYTES = 256 << 20
 
 _Id = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
 _Value = Annotated[float, msgspec.Meta(ge=-2 * MAX_VALUE, le=2 * MAX_VALUE)]
 _Positive = Annotated[float, msgspec.Meta(gt=0, le=MAX_VALUE**2)]
+_Chance = Annotated[float, msgspec.Meta(ge=0, le=1)]
 _Variance = Annotated[float, msgspec.Meta(ge=0, le=4 * MAX_VALUE**2)]
 
 
@@ -47,6 +50,14 @@ class _Prototype(_Cell):
     unit: _Positive
 
 
+class _Part(msgspec.Struct, array_like=True):
+    prototype: _Id
+    leaf: _Id
+    count: _Positive
+    mean: list[_Value]
+    variance: list[_Variance]
+
+
 class _Document(_Header):
     columns: Annotated[list[_Column], msgspec.Meta(min_length=1)]
     clusters: Annotated[list[_Cell], msgspec.Meta(min_length=1)]
@@ -54,6 +65,10 @@ class _Document(_Header):
     knots: list[_Positive]
     next_id: _Id
     events: tuple[Event, ...]
+    # Version 1 has none of these.
+    parts: list[_Part] = []
+    joins: list[tuple[_Id, _Id, _Chance | None]] = []
+    alternatives: list[tuple[_Id, _Chance]] = []
 
 
 def encode(model: "Model") -> bytes:
@@ -64,6 +79,8 @@ def encode(model: "Model") -> bytes:
     scales = zip(
         model.columns, model.scale.center.tolist(), model.scale.spread.tolist(), strict=True
     )
+    outline = model.outline
+    parts = rows(outline.leaf, outline.parts)
     document = _Document(
         "dsmeans-model",
         VERSION,
@@ -73,6 +90,16 @@ def encode(model: "Model") -> bytes:
         model.knots.tolist(),
         int(model.next_id),
         model.events,
+        [
+            _Part(*row)
+            for row in zip(outline.prototype.tolist(), *zip(*parts, strict=True), strict=True)
+        ],
+        # JSON writes NaN as null.
+        [
+            (a, b, round(p, 4))
+            for (a, b), p in zip(*map(np.ndarray.tolist, outline.tree), strict=True)
+        ],
+        model.alternatives,
     )
     return msgspec.json.encode(document)
 
@@ -83,9 +110,9 @@ def decode(data: bytes) -> dict[str, Any]:
         raise InputError(f"a model may take at most {MAX_BYTES >> 20} MiB")
     try:
         version = msgspec.json.decode(data, type=_Header).version
-        if version != VERSION:
+        if not 1 <= version <= VERSION:
             raise InputError(
-                f"the model has format version {version}; this release reads {VERSION}"
+                f"the model has format version {version}; this release reads up to {VERSION}"
             )
         document = msgspec.json.decode(data, type=_Document)
     except (msgspec.DecodeError, RecursionError, UnicodeDecodeError) as error:
@@ -99,9 +126,21 @@ def decode(data: bytes) -> dict[str, Any]:
     def cells(items: list[Any]) -> Cells:
         return Cells(field(items, "count"), field(items, "mean"), field(items, "variance"))
 
+    scale = Scale(field(document.columns, "center"), field(document.columns, "spread"))
+    clusters = np.searchsorted(field(document.clusters, "id"), field(document.prototypes, "id"))
+    if parts := document.parts:
+        joins = np.array(document.joins, float).reshape(-1, 3)
+        tree = Tree(joins[:, :2].astype(np.int64), joins[:, 2].copy())
+        outline = Outline(cells(parts), field(parts, "prototype"), field(parts, "leaf"), tree)
+        if not outline.agrees_with(clusters):
+            raise InputError("the model is damaged: its parts and joins do not make its clusters")
+    else:
+        outline = Outline.of_prototypes(cells(document.prototypes), clusters, scale)
     return {
+        "outline": outline,
+        "alternatives": document.alternatives,
         "columns": tuple(Column(column.name, column.log) for column in document.columns),
-        "scale": Scale(field(document.columns, "center"), field(document.columns, "spread")),
+        "scale": scale,
         "ids": field(document.clusters, "id"),
         "totals": cells(document.clusters),
         "prototypes": cells(document.prototypes),
@@ -115,7 +154,7 @@ def decode(data: bytes) -> dict[str, Any]:
 
 def _find_fault(document: _Document) -> str | None:
     ids = [cluster.id for cluster in document.clusters]
-    cells = (*document.clusters, *document.prototypes)
+    cells: tuple[Any, ...] = (*document.clusters, *document.prototypes, *document.parts)
     if any(not len(cell.mean) == len(cell.variance) == len(document.columns) for cell in cells):
         return "a mean or a variance does not have one value for each column"
     if ids != sorted(set(ids)) or ids[-1] >= document.next_id:

@@ -1,8 +1,9 @@
 """The model: clusters with lasting ids, and what is needed to label a row."""
 
 import os
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from numbers import Integral
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -19,21 +20,25 @@ from dsmeans.clustering.columns import (
     restore,
     transform,
 )
-from dsmeans.clustering.find_k.ward import MergeTree
 from dsmeans.clustering.frame.scale import Scale
 from dsmeans.clustering.lazy_rows import Rows
 from dsmeans.clustering.model import json_format, outliers
+from dsmeans.clustering.model.assemble import assemble
 from dsmeans.clustering.model.events import Event
 from dsmeans.clustering.model.explain import Cluster, describe
+from dsmeans.clustering.model.outline import Outline
 from dsmeans.clustering.nearest.router import Router
 from dsmeans.clustering.nearest.search import Flat
 from dsmeans.clustering.nearest.shortcuts import MIN_ROWS_TO_GUESS, ByGuess
-from dsmeans.clustering.summary.reach import narrowness, tail_factor
+from dsmeans.clustering.summary.reach import fresh_spread, narrowness, tail_factor
 from dsmeans.clustering.work import record_distances
 from dsmeans.errors import InputError
 from dsmeans.files import write_atomically
 from dsmeans.kernels.nearest import label
 
+MAX_CLUSTERS = 4096
+# A cluster is rare if the median row's is this many times as large.
+_RARE = 8
 # Among 10⁸ Gaussian rows, about one lies beyond a prototype's reach.
 _RARITY = 15.0
 
@@ -60,7 +65,10 @@ class Model:
     units: np.ndarray  # for each prototype, the mean squared scaled distance of its rows
     knots: np.ndarray  # the distances, in those units, at which scores reach `outliers.LEVELS`
     next_id: int  # above every id that this lineage has used
+    outline: Outline
     events: tuple[Event, ...] = ()  # since the parent model
+    # How many clusters the rows may hold, each with its chance. Empty if nothing says.
+    alternatives: list[tuple[int, float]] = field(default_factory=list)
 
     def __repr__(self) -> str:
         return f"Model({self.n_clusters} clusters, {self.n_rows} rows, {len(self.columns)} columns)"
@@ -110,7 +118,19 @@ class Model:
         """`predict` and `outlier_score` in one pass."""
         index, distance = self._nearest(rows)
         scores = outliers.score(distance / self.units[index], self.knots)
+        if (rarity := self._rarity) is not None:
+            scores = np.maximum(scores, 1 - rarity[index] * (1 - scores / 2))
         return self.ids_of(index), scores
+
+    def predict_proba(self, rows: Any) -> np.ndarray:
+        """(n, K): each cluster's chance, in `ids` order, if prototypes are like Gaussians."""
+        parts = self.scale.apply(self.prototypes)
+        within = parts.count @ parts.variance / parts.n_rows
+        # The variance in the directions that rows vary in.
+        variance = within @ within / (within.sum() or 1) + self._floor / len(within)
+        squares = self.distances(rows) ** 2
+        weights = np.exp((squares.min(axis=1, keepdims=True) - squares) / (2 * variance))
+        return weights / weights.sum(axis=1, keepdims=True)
 
     def distances(self, rows: Any) -> np.ndarray:
         """(n, K): the scaled distance to each cluster's nearest prototype, in `ids` order."""
@@ -124,8 +144,37 @@ class Model:
     @property
     def merges(self) -> tuple[Merge, ...]:
         """The order in which clusters would merge, down to one."""
-        pairs, costs = self.ids[self._tree.pairs].tolist(), self._tree.costs.tolist()
-        return tuple(Merge(a, b, cost) for (a, b), cost in zip(pairs, costs, strict=True))
+        scaled, cluster = self.scale.apply(self.totals), self._cluster_of_leaf()
+        count, mean, merges = scaled.count.copy(), scaled.mean.copy(), []
+        for pair in self.outline.tree.joins[self.outline.tree.n_leaves - self.n_clusters :]:
+            a, b = sorted(cluster[pair].tolist(), key=lambda at: (-count[at], at))
+            share, gap = count[b] / (count[a] + count[b]), mean[b] - mean[a]
+            merges.append(Merge(int(self.ids[a]), int(self.ids[b]), count[a] * share * (gap @ gap)))
+            count[a], mean[a], cluster[cluster == b] = count[a] + count[b], mean[a] + share * gap, a
+        return tuple(merges)
+
+    @property
+    def merge_chances(self) -> np.ndarray:
+        """For each of `merges`, the chance that its two sides are one cluster, or NaN."""
+        return self.outline.tree.chances[self.outline.tree.n_leaves - self.n_clusters :].copy()
+
+    def recut(self, n_clusters: int) -> Self:
+        """The model with exactly `n_clusters`, fewer or more, and ids from 0 by size."""
+        if not isinstance(n_clusters, Integral) or not 1 <= n_clusters <= MAX_CLUSTERS:
+            raise InputError(f"n_clusters must be 1 to {MAX_CLUSTERS}, not {n_clusters!r}")
+        if n_clusters <= self.n_clusters:
+            model = self.coarsen(n_clusters)
+            by_size = (-model.totals.count).argsort(kind="stable").argsort()
+            return replace(model.with_ids(by_size), next_id=n_clusters, events=())
+        outline = self.outline.with_leaves(n_clusters, self.scale)
+        if outline.tree.n_leaves < n_clusters:
+            raise InputError(
+                f"cannot make {n_clusters} clusters of {outline.tree.n_leaves} distinct rows"
+            )
+        fields = assemble(outline, n_clusters, self.scale, self._floor)
+        totals = fields["totals"]  # of a sample perhaps, and without strays
+        fields["totals"] = replace(totals, count=totals.count * self.totals.n_rows / totals.n_rows)
+        return replace(self, **fields, events=())
 
     def coarsen(self, n_clusters: int) -> Self:
         """The model after enough of `merges` to leave `n_clusters`."""
@@ -133,7 +182,10 @@ class Model:
             raise InputError(
                 f"cannot make {n_clusters} clusters by merging: the model has {self.n_clusters}"
             )
-        return self.with_ids(self.ids[self._tree.cut(int(n_clusters))])
+        ids = self.ids.copy()
+        for kept, absorbed, _ in self.merges[: self.n_clusters - int(n_clusters)]:
+            ids[ids == absorbed] = kept
+        return self.with_ids(ids)
 
     def with_ids(self, ids: np.ndarray) -> Self:
         """The model with a new id for each cluster. Clusters given the same id become one."""
@@ -178,7 +230,8 @@ class Model:
     def reach(self) -> np.ndarray:
         """For each prototype, the squared scaled distance beyond which a row is not one of its."""
         gaussian = tail_factor(narrowness(self.scale.apply(self.prototypes)), _RARITY)
-        return self.units * gaussian
+        # Heavy tails go on as the last two tenfold steps in rarity would have them.
+        return self.units * np.maximum(gaussian, self.knots[-1] ** 3 / self.knots[-3] ** 2)
 
     def ids_of(self, prototypes: np.ndarray) -> np.ndarray:
         """Overwrite positions of prototypes with their ids."""
@@ -209,8 +262,26 @@ class Model:
         return None if np.array_equal(ids, np.arange(len(ids))) else ids
 
     @cached_property
-    def _tree(self) -> MergeTree:
-        return MergeTree.of(self.scale.apply(self.totals))
+    def _floor(self) -> float:
+        """The part of each unit that stands for the columns' resolution."""
+        return max(
+            float((self.units - fresh_spread(self.scale.apply(self.prototypes))).min()), 1e-12
+        )
+
+    @cached_property
+    def _rarity(self) -> np.ndarray | None:
+        """For a prototype of a rare cluster, the share of rows in clusters no larger than its."""
+        sizes = np.sort(self.totals.count)
+        shares = sizes.cumsum() / self.totals.n_rows
+        is_rare = _RARE * self.totals.count < sizes[shares.searchsorted(0.5)]
+        share = shares[sizes.searchsorted(self.totals.count, "right") - 1]
+        return np.where(is_rare, share, np.inf)[self.prototype_clusters] if is_rare.any() else None
+
+    def _cluster_of_leaf(self) -> np.ndarray:
+        """For each leaf of the tree, the position of its cluster in `ids`."""
+        cluster = np.zeros(self.outline.tree.n_leaves, np.int64)
+        cluster[self.outline.leaf] = self.prototype_clusters[self.outline.prototype]
+        return cluster
 
     def _table(self, rows: Any) -> Rows:
         return as_table(in_column_order(rows, self.columns), len(self.columns))

@@ -2,42 +2,54 @@
 
 import numpy as np
 
-from dsmeans.clustering.cells import Cells, renumber
+from dsmeans.clustering.cells import Cells, n_labels, renumber
 from dsmeans.clustering.kmeans import nearest
 from dsmeans.clustering.partition import split
 
-# A cluster may lose this share of its rows, and this share of those on its border. There the
-# cells' own labels are ragged, and the straight border between two prototypes is the better one.
-_TOLERANCE = 0.005
-_BORDER_TOLERANCE = 0.25
+# A cluster may lose this share of its rows, and this many times those in doubt. On a border the
+# cells' own labels are ragged, and the straight line between two prototypes is the better one.
+_TOLERANCE = 0.003
+_BORDER_TOLERANCE = 1.5
+_ONE_WAY = 0.5
 _MAX_DOUBLINGS = 7
-_MIN_ROWS = 3
+_MIN_ROWS = 2
 
 
 def choose_prototypes(
-    cells: Cells, labels: np.ndarray, on_border: np.ndarray
+    cells: Cells, labels: np.ndarray, leaf: np.ndarray, start: np.ndarray, doubt: np.ndarray | float
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each scaled cell's prototype, and each prototype's cluster.
 
-    Every cluster starts with one. Where rows go astray, the prototypes on both sides are halved.
+    Every cluster starts with one for each of the labels `start` in it. Where rows go astray, the
+    prototypes on both sides are halved. Cells that are still astray change sides, unless that
+    would empty a prototype or a `leaf`.
     """
-    allowed = np.bincount(labels, cells.count * (_TOLERANCE + _BORDER_TOLERANCE * on_border))
-    prototype = labels.copy()
+    k = n_labels(labels)
+    allowed = _TOLERANCE * np.bincount(labels, cells.count)
+    ragged = np.bincount(labels, cells.count * doubt)
+    prototype = renumber(start * k + labels)
     for remaining in reversed(range(_MAX_DOUBLINGS + 1)):
         centers = cells.merge(prototype).mean
         cluster = np.zeros(len(centers), np.int64)
         cluster[prototype] = labels
         found = nearest(cells.mean, centers)[0]
         astray = cluster[found] != labels
-        to_mend = astray & (np.bincount(labels, cells.count * astray) > allowed)[labels]
+        lost, gained = (
+            np.bincount(own, cells.count * astray, k) for own in (labels, cluster[found])
+        )
+        # Ragged labels go astray both ways, and a misplaced border takes rows one way.
+        is_off = np.abs(lost - gained) > allowed + _ONE_WAY * ragged
+        is_off |= lost > allowed + _BORDER_TOLERANCE * ragged
+        to_mend = astray & (is_off[labels] | is_off[cluster[found]])
         if not remaining or not to_mend.any():
             break
         members = np.isin(prototype, np.append(prototype[to_mend], found[to_mend]))
-        start = renumber(prototype[members])
-        halves = split(cells.take(members), 2 * (start.max() + 1), start=start, min_rows=_MIN_ROWS)
-        if halves.max() == start.max():
+        first = renumber(prototype[members])
+        halves = split(cells.take(members), 2 * n_labels(first), start=first, min_rows=_MIN_ROWS)
+        if halves.max() == first.max():
             break
         prototype[members] = len(centers) + halves
         prototype = renumber(prototype)
     settled = np.where(astray, found, prototype)
-    return settled if np.bincount(settled, minlength=len(centers)).all() else prototype, cluster
+    is_whole = all(np.bincount(own, ~astray).all() for own in (prototype, leaf))
+    return settled if is_whole else prototype, cluster

@@ -11,12 +11,12 @@ import numpy as np
 
 from dsmeans.clustering.cells import Cells
 from dsmeans.clustering.columns import MAX_VALUE, are_usable, as_rows, as_weights, check_values
+from dsmeans.clustering.frame.frame import Frame
 from dsmeans.clustering.frame.scale import Scale
 from dsmeans.clustering.lazy_rows import Rows
 from dsmeans.clustering.nearest.router import merge_aligned
 from dsmeans.clustering.partition import FEW_COLUMNS, compress, partition
-from dsmeans.clustering.probes import MIN_COLUMNS
-from dsmeans.clustering.sampling import one_from_each_stretch, pick, pick_lazily
+from dsmeans.clustering.sampling import one_from_each_stretch, pick
 from dsmeans.clustering.summary.catchment import Net
 from dsmeans.kernels.intake import append
 
@@ -28,7 +28,6 @@ _SAMPLE_PER_CELL = 4
 _MAX_ROUNDS = 4
 # Where structure is faint, a centre of few rows is mostly noise. So one cell in this many is made.
 _FAINT_SHARE = 4
-_MAX_LAYERS = 3
 
 
 def default_max_cells(n_columns: int) -> int:
@@ -131,26 +130,6 @@ def summarize(rows: Rows, weights: np.ndarray | None, max_cells: int, scale: boo
     return summarizer.cells()
 
 
-def summarize_in_layers(
-    rows: Rows, weights: np.ndarray | None, max_cells: int, scale: bool
-) -> Cells:
-    """`summarize`, for a fit that will have no probes. It may give a few times `max_cells`.
-
-    In many columns, the borders between the cells of one summary can pass for valleys. So a few
-    are made, each of other rows, and the cells of one cover the borders of the others.
-    """
-    n_layers = min(_MAX_LAYERS, (len(rows) - 1) // (_SAMPLE_PER_CELL * max_cells))
-    if rows.shape[1] < MIN_COLUMNS or n_layers < 2:
-        return summarize(rows, weights, max_cells, scale)
-
-    def layer(first: int) -> Cells:
-        at = np.arange(first, len(rows), n_layers)
-        some = pick_lazily(rows, at)
-        return summarize(some, None if weights is None else weights[at], max_cells, scale)
-
-    return Cells.concatenate(map(layer, range(n_layers)))
-
-
 def summarize_sample(rows: Rows, picked: np.ndarray, max_cells: int, scale: bool) -> Cells | None:
     """The rows `picked`, in at most `max_cells` cells. None if a value is not usable."""
     n_blocks = -(-len(picked) // _block_rows(rows.shape[1]))
@@ -240,6 +219,6 @@ class _Sketch:
         return Cells.concatenate([self.caught.take(self.caught.count > 0), self.loose])
 
     def _scale_of(self, cells: Cells) -> Scale:
-        return (
-            self.scale if isinstance(self.scale, Scale) else Scale.of(cells, per_column=self.scale)
-        )
+        if isinstance(self.scale, Scale):
+            return self.scale
+        return Frame.of(cells, per_column=self.scale, select=self.scale).muting_scale

@@ -1,0 +1,38 @@
+"""The merge rule: from the measures of two groups to the odds that they are one cluster.
+
+It is the mean of three small networks, since one alone is erratic where examples are few.
+`benchmarks/fit_merge_rule.py` fits its weights, on generated tables alone.
+"""
+
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from dsmeans.clustering.find_k.measures import Groups
+
+WEIGHTS = Path(__file__).with_name("rule.npz")
+
+
+@dataclass(frozen=True, eq=False)
+class Rule:
+    bounds: np.ndarray  # (2, measures): the range that it was fitted on
+    layers: list[np.ndarray]  # (networks, inputs + 1, outputs) float32, with the biases last
+
+    def __call__(self, groups: Groups, which: np.ndarray) -> np.ndarray:
+        return self.odds(groups.measure(which)) if len(which) else np.empty((0, 3))
+
+    def odds(self, measures: np.ndarray) -> np.ndarray:
+        measures = np.minimum(np.maximum(measures, self.bounds[0]), self.bounds[1])
+        for at, layer in enumerate(self.layers):
+            measures = (np.maximum(measures, 0) if at else measures) @ layer[:, :-1]
+            measures += layer[:, -1:]
+        return measures.sum(axis=0) / len(measures)
+
+
+@cache
+def fitted_rule() -> Rule:
+    with np.load(WEIGHTS) as file:
+        bounds, *layers = file.values()
+    return Rule(bounds, layers)

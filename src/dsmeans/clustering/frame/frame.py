@@ -1,0 +1,75 @@
+"""The one step that decides how columns are measured."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from dsmeans.clustering.cells import Cells
+from dsmeans.clustering.frame.relevance import are_first_copies, telling_columns
+from dsmeans.clustering.frame.resolution import Lattice
+from dsmeans.clustering.frame.scale import Scale, variance_within
+
+# Cells hardly cut a column that is not used, but a row that is far out in it still gets its own.
+_MUTED = 8.0
+# A copy counts this many times less in a model, and still shows a row in which it is no copy.
+_MUTED_COPY = 100.0
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    scale: Scale
+    per_column: bool  # or all columns share one spread
+    step: np.ndarray  # (d,) the spacing of each column's values, scaled, or 0
+    levels: np.ndarray  # (d,) how many distinct values each shows
+    used: np.ndarray  # (d,) whether clusters are looked for in it
+    is_copy: np.ndarray  # (d,) whether it is an earlier column in other units
+
+    @classmethod
+    def of(
+        cls, cells: Cells, *, per_column: bool, select: bool, family: np.ndarray | None = None
+    ) -> Self:
+        """With `select`, columns that tell nothing are not used.
+
+        Columns of one `family` are the levels of a category.
+        """
+        scale, (step, levels) = Scale.of(cells, per_column=per_column), Lattice.of(cells)
+        if per_column:  # or a rare flag would outweigh every other column
+            scale = Scale(scale.center, np.maximum(scale.spread, step / 2))
+        step = step / scale.spread
+        used = (cells.mean != cells.mean[0]).any(axis=0) | cells.variance.any(axis=0)
+        is_copy = np.zeros(len(used), bool)
+        if select and np.count_nonzero(used) > 1:
+            scaled, family = scale.apply(cells), np.arange(len(used)) if family is None else family
+            is_copy[used] = ~are_first_copies(scaled.in_columns(used).mean)
+            used &= ~is_copy
+            is_flag = (levels == 2) & (step > 0)
+            used[used] = telling_columns(
+                scaled.in_columns(used), step[used], is_flag[used], family[used]
+            )
+        return cls(scale, per_column, step, levels, used, is_copy)
+
+    @property
+    def muting_scale(self) -> Scale:
+        """The scale under which to make cells."""
+        return Scale(self.scale.center, self.scale.spread * np.where(self.used, 1, _MUTED))
+
+    def levelled(self, cells: Cells) -> Cells:
+        """The cells with one mean in each column that tells nothing, so that no border uses it."""
+        if not (is_idle := ~self.used & ~self.is_copy).any():
+            return cells
+        level = np.where(is_idle, cells.pooled().mean, cells.mean)
+        return Cells(cells.count, level, cells.variance + (cells.mean - level) ** 2)
+
+    def model_scale(self, clusters: Cells) -> tuple[Scale, float]:
+        """Each column's spread within the clusters, and the squared distance that steps blur."""
+        blur = (self.step * self.scale.spread) ** 2 / 6
+        spread = self.scale.spread
+        if self.per_column:
+            within = (variance_within(clusters) + blur) / spread**2
+            if usual := within.mean():
+                spread = (
+                    np.where(self.used | (within > 0), np.sqrt(within + 1e-6 * usual), 1) * spread
+                )
+        spread = spread * np.where(self.is_copy, _MUTED_COPY, 1)
+        return Scale(self.scale.center, spread), float((blur / spread**2).sum()) + 1e-12

@@ -1,0 +1,25 @@
+import numpy as np
+import pytest
+from scipy.stats import chi2_contingency
+
+from dsmeans.kernels.structure import RANKS, TABLES, contingencies, valleys
+
+
+def test_contingencies_equal_scipy():
+    rng = np.random.default_rng(0)
+    ranks = rng.integers(RANKS, size=(3, 2000), dtype=np.uint8)
+    ranks[1] = np.where(rng.random(2000) < 0.2, ranks[0], ranks[1])
+    found = contingencies(ranks, np.array([1, 2]), np.ones(2000))
+    for level in range(TABLES):
+        for at, other in enumerate((1, 2)):
+            table = np.histogram2d(ranks[0] >> level, ranks[other] >> level, RANKS >> level)[0]
+            test = chi2_contingency(table, correction=False)
+            assert found[:, level, 0, at] == pytest.approx((test.statistic, test.dof))
+
+
+def test_a_valley_by_hand():
+    # Boxes from 0 to 1/4 and from 3/4 to 1; and two that meet in the middle.
+    place = np.array([[0.125, 0.875], [0.25, 0.75]])
+    half_width = np.array([[0.125, 0.125], [0.25, 0.25]])
+    found = valleys(place, half_width, np.array([99.0, 500]))
+    assert found == pytest.approx([99 / np.sqrt(100), 0], abs=1e-6)
