@@ -84,7 +84,7 @@ def examples(lesson: Lesson, rule: Rule | None, seed: int) -> tuple[np.ndarray, 
         measures = groups.measure(which)
         # Large and late pairs are few, and a mistake in one costs most.
         share, lateness = rows_a / sizes.sum(), min(1, 12 / len(groups.ends)) ** 0.8
-        is_kept = rng.random(len(which)) < (0.1 + 12 * share) * (0.04 + lateness + 8 * share)
+        is_kept = rng.random(len(which)) < 0.008 + (0.1 + 12 * share) * (lateness + 8 * share)
         seen.append(measures[is_kept])
         answers.append(right[is_kept])
         return (

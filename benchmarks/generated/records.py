@@ -1,4 +1,4 @@
-"""Tables like measured ones: a few hidden causes, seen through skewed, rounded or yes/no columns."""
+"""Tables like measured ones: hidden causes, seen through skewed, rounded or yes/no columns."""
 
 import numpy as np
 
@@ -54,6 +54,28 @@ def topics(rng):
         axes = np.linalg.eigh(np.cov(rows.T))[1][:, ::-1]
         rows = rows @ axes[:, : int(log_uniform(rng, 2 * k + 2, 100))]
     return rows, truth
+
+
+def telemetry(rng):
+    """Logs of machines. A kind of event holds some columns fixed, and lets others run or burst."""
+    k, d = int(log_uniform(rng, 1, 12)), int(log_uniform(rng, 6, 40))
+    shares = rng.dirichlet(np.full(k, pick(rng, [0.4, 2])))
+    top, fixed, parts = log_uniform(rng, 8, 600, d), rng.uniform(0.1, 0.7), []
+    for count in np.maximum(shares * log_uniform(rng, 1000, 25_000), 30).astype(int):
+        causes = cloud(rng, count, 2, pick(rng, ["flat", "gaussian", "skewed"]))
+        rows = np.tile(pick(rng, [0.3, 1]) * rng.random(d) < 0.3, (count, 1)) * rng.choice([1, 0.5], d)
+        for column in rows.T:
+            style = pick(rng, ["fixed", "runs", "bursts", "rare"], [fixed / (1 - fixed), 0.6, 0.2, 0.2])
+            if style == "runs":
+                run = causes @ rng.standard_normal(2) + pick(rng, [0, 0.3]) * rng.standard_normal(count)
+                column[:] = np.clip(rng.random() + log_uniform(rng, 0.01, 0.15) * run, 0, 1)
+            elif style == "bursts":
+                column += 0.02 * rng.lognormal(0, rng.uniform(0.5, 1.5), count)
+            elif style == "rare":
+                is_hit = rng.random(count) < log_uniform(rng, 0.002, 0.1)
+                column += is_hit * 0.05 * rng.standard_t(2, count)
+        parts.append(np.round(rows * top))
+    return stacked(parts)
 
 
 def answers(rng):

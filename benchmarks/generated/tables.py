@@ -18,6 +18,7 @@ KINDS = {
     shapes.necks: 5,
     records.measurements: 16,
     records.topics: 4,
+    records.telemetry: 4,
     records.answers: 4,
     records.piles: 1.5,
 }

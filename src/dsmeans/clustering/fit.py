@@ -19,7 +19,7 @@ from dsmeans.clustering.columns import (
     unnamed_columns,
 )
 from dsmeans.clustering.find_k.estimate import Found, as_found, estimate
-from dsmeans.clustering.find_k.pieces import MIN_PIECE_ROWS
+from dsmeans.clustering.find_k.pieces import MIN_ROWS
 from dsmeans.clustering.find_k.rule import fitted_rule
 from dsmeans.clustering.frame.frame import Frame
 from dsmeans.clustering.frame.resolution import merge_copies
@@ -106,7 +106,7 @@ def _model_of(
     """The model of k clusters, or of as many as there are distinct rows."""
     is_held = found.leaf >= 0
     held, leaf = cells.take(is_held), found.leaf[is_held]
-    scale, floor = frame.model_scale(held.merge(found.tree.cut(min(k, found.n_clusters))[leaf]))
+    scale, floor = frame.model_scale(held, found.tree.cut(min(k, found.n_clusters))[leaf])
     outline = Outline(frame.levelled(held), np.zeros(len(held), np.int32), leaf, found.tree)
     outline = outline.with_leaves(k, scale)
     if len(outline.parts) == len(held):
@@ -205,7 +205,7 @@ def _fit_by_sample(rows: Rows, options: FitOptions, columns: Sequence[Column]) -
         return None
     model, cells = found
     model, labels, far = label_all(model, rows, None)
-    if len(far) >= MIN_PIECE_ROWS or not are_usable(rows[far]):
+    if len(far) >= MIN_ROWS or not are_usable(rows[far]):
         return None
     return Fit(model, labels, replace(cells, count=cells.count * (n / size)))
 

@@ -85,7 +85,7 @@ def _shapes(
     d, n_a, n_b = center.shape[1], weight[a], weight[b]
     assign(vectors, _GAP, 1.0, center, b)
     blend(vectors, _GAP, 1.0, -1.0, center, a)
-    vectors[_GAP, 0] += _TINY
+    vectors[_GAP, 0] += 1e-9  # for groups with one centre
     length = dot(vectors, _GAP, vectors, _GAP)
     # No group counts as narrower than a thousandth of the gap.
     floor = 1e-6 * length
@@ -131,7 +131,7 @@ def _shapes(
     found[FLAT_A], found[FLAT_B] = aa / trace_a**2, bb / trace_b**2
     found[ALIKE] = 1.02 - min(ab / np.sqrt(aa * bb), 1.0)
     found[ALONG_A], found[ALONG_B] = along_a * d / trace_a + 0.02, along_b * d / trace_b + 0.02
-    return trace - (n_a * along_a + n_b * along_b) / n + 0.02 * length
+    return trace - (n_a * along_a + n_b * along_b) / n + 0.02 * length + 1e-3 * trace
 
 
 @inner

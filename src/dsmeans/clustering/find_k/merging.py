@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dsmeans.clustering.find_k.measures import Groups
-from dsmeans.clustering.find_k.pieces import LINKS, MIN_PIECE_ROWS, Pieces
+from dsmeans.clustering.find_k.groups import Groups
+from dsmeans.clustering.find_k.pieces import LINKS, MIN_ROWS, Pieces
 from dsmeans.kernels.graph import compatible
 
 # For some contacts between groups, (p, 3) log odds: that the two are one cluster, and that the
@@ -14,10 +14,10 @@ from dsmeans.kernels.graph import compatible
 Judge = Callable[[Groups, np.ndarray], np.ndarray]
 
 # In log odds. Sure merges come first, and the others in bands of this width down to the hopeless.
-_SURE, _BAND, _HOPELESS = 4.0, 1.25, -5.0
-# A contact's hold is the log of its links, plus this share of its odds. A group merges only where
-# that is within so much of its firmest, and so is whole before it crosses a neck.
-_ODDS_IN_HOLD, _SLACK = 0.1, 0.3
+_SURE, _BAND, _HOPELESS = 3.0, 1.5, -4.0
+# A group merges only where it has this share of its most links, or more. So it is whole before it
+# crosses a neck.
+_FIRM = 0.7
 
 
 class Merges(NamedTuple):
@@ -35,56 +35,68 @@ class Merged(NamedTuple):
 
 
 def merge_pieces(pieces: Pieces, judge: Judge) -> Merged:
-    merging = _Merging(Groups(pieces), judge)
+    groups = Groups(pieces)
+    merging = _Merging(groups, judge)
     within = merging.merge_down_to(0.0)
     merging.drop_strays()
-    return Merged(merging.groups.group, within, merging.merge_down_to(_HOPELESS))
-
-
-def _chance(odds: np.ndarray) -> np.ndarray:
-    return (1 + np.tanh(odds / 2, dtype=float)) / 2
+    return Merged(groups.group, within, merging.merge_down_to(_HOPELESS))
 
 
 class _Merging:
     def __init__(self, groups: Groups, judge: Judge) -> None:
-        self.groups, self._judge = groups, judge
+        self._groups, self._judge = groups, judge
         self._odds = judge(groups, np.arange(len(groups.ends)))
 
     def merge_down_to(self, lowest: float) -> Merges:
-        groups, done = self.groups, [Merges(np.empty((0, 2), np.int64), np.empty(0), np.empty(0))]
-        while (best := self._odds[:, 0].max(initial=-np.inf)) > lowest:
-            at = np.flatnonzero(self._odds[:, 0] > max(min(best - _BAND, _SURE), lowest))
-            ends = groups.ends.take(at, axis=0)
-            hold = np.log(groups.contacts[at, LINKS] + 1) + _ODDS_IN_HOLD * self._odds[at, 0]
-            firmest = np.full(len(groups.size), -np.inf)
-            np.maximum.at(firmest, ends.ravel(), hold.repeat(2))
-            is_firm = hold >= firmest[ends[:, 0]] - _SLACK
+        groups, done = self._groups, [(np.empty((0, 2), np.int64), np.empty(0), np.empty(0))]
+        while len(self._odds):
+            odds = self._odds[:, 0]
+            if (best := odds.max()) <= 0:
+                best = (odds := self._with_any()).max()
+            if not best > lowest:
+                break
+            at = np.flatnonzero(odds > max(min(best - _BAND, _SURE), lowest))
+            ends, links = groups.ends.take(at, axis=0), groups.contacts[at, LINKS]
+            most = np.zeros(len(groups.size))
+            np.maximum.at(most, ends.ravel(), links.repeat(2))
             # Small groups go first, so that large ones are judged last and whole.
-            urgency = hold - np.log(groups.size[ends[:, 0]])
-            at = at[is_firm][(-urgency[is_firm]).argsort(kind="stable")]
+            order = (groups.size[ends[:, 0]] / links).argsort(kind="stable")
+            at = at[order[(links >= _FIRM * most[ends[:, 0]])[order]]]
             at = at[compatible(groups.ends.take(at, axis=0), groups.size)]
             pairs = groups.ends.take(at, axis=0)
-            done.append(Merges(pairs, _chance(self._odds[at, 0]), groups.rows[pairs[:, 0]]))
-            self._rename(*pairs.T)
+            done.append((pairs, _chance(odds[at]), groups.rows[pairs[:, 0]]))
+            self._rename(pairs[:, 0], pairs[:, 1])
         return Merges(*map(np.concatenate, zip(*done, strict=True)))
 
     def drop_strays(self) -> None:
         """Leave out the groups that are too small to be clusters, or more likely noise than not."""
-        groups, n = self.groups, len(self.groups.size)
-        chance, ends = _chance(self._odds), groups.ends.ravel()
-        noise = np.bincount(ends, chance[:, 1:].ravel(), n) / np.maximum(
-            np.bincount(ends, None, n), 1
-        )
-        # A scrap between clusters may be part of any one of them.
-        apart = np.exp(-np.bincount(groups.ends[:, 0], np.logaddexp(0, self._odds[:, 0]), n))
-        is_stray = (groups.rows < MIN_PIECE_ROWS) | ((1 - noise) * apart < 0.5)
+        groups, n = self._groups, len(self._groups.size)
+        ends = groups.ends.ravel()
+        noise = np.bincount(ends, _chance(self._odds[:, 1:]).ravel(), n)
+        noise = noise / np.maximum(np.bincount(ends, None, n), 1)
+        is_stray = (groups.rows < MIN_ROWS) | ((1 - noise) * np.exp(-self._surprise()) < 0.5)
         is_stray[groups.rows.argmax()] = False
         if len(strays := np.flatnonzero(is_stray & (groups.size > 0))):
             self._rename(strays, np.full(len(strays), -1))
 
+    def _surprise(self) -> np.ndarray:
+        """For each group, minus the log of the chance that it is part of no larger neighbour."""
+        smaller = self._groups.ends[:, 0]
+        return np.bincount(smaller, np.logaddexp(0, self._odds[:, 0]), len(self._groups.size))
+
+    def _with_any(self) -> np.ndarray:
+        """The odds, with each group's likeliest merge given those of any of its merges.
+
+        A scrap between three clusters is likely part of none in particular, and yet no cluster.
+        """
+        smaller, odds = self._groups.ends[:, 0], self._odds[:, 0]
+        best = np.full(len(self._groups.size), -np.inf, odds.dtype)
+        np.maximum.at(best, smaller, odds)
+        return np.where(odds < best[smaller], odds, np.log(np.expm1(self._surprise()[smaller])))
+
     def _rename(self, old: np.ndarray, new: np.ndarray) -> None:
         """Merge or drop groups, and judge the contacts that this changes."""
-        groups, n = self.groups, len(self.groups.size)
+        groups, n = self._groups, len(self._groups.size)
         renamed, stale = np.arange(n, dtype=np.int32), np.zeros(n, bool)
         renamed[old], stale[new[new >= 0]] = new, True
         is_touched = stale.copy()
@@ -95,5 +107,9 @@ class _Merging:
         is_fresh = stale[groups.ends[:, 0]] | stale[groups.ends[:, 1]]
         self._odds = np.empty((len(is_fresh), 3))
         self._odds[~is_fresh] = kept
-        if is_fresh.any():
-            self._odds[is_fresh] = self._judge(groups, np.flatnonzero(is_fresh))
+        if len(fresh := np.flatnonzero(is_fresh)):
+            self._odds[fresh] = self._judge(groups, fresh)
+
+
+def _chance(odds: np.ndarray) -> np.ndarray:
+    return (1 + np.tanh(odds / 2, dtype=float)) / 2

@@ -21,7 +21,7 @@ _STEP_RANK, _OWN_STEP = 4, 4.0
 # X-Means' clusters are cut about once more, plus a few cuts for the case that it found none.
 _SPARE_PARTS = 8
 # A piece grows until it has this many rows, and its share of the cells.
-MIN_PIECE_ROWS = 5
+MIN_ROWS = 5
 _MAX_PIECES = 320
 
 
@@ -62,7 +62,7 @@ class Pieces:
         density = (density + density.take(index) @ ones / k) / 2
         density -= np.sort(density)[m // 2]
         step = squared[:, min(_STEP_RANK, k) - 1]
-        is_full = news >= MIN_PIECE_ROWS
+        is_full = news >= MIN_ROWS
         step = np.where(is_full, np.clip(_OWN_STEP**2 * spread, step / 100, step), step)
         step = np.log(step) / 2
 
@@ -71,7 +71,7 @@ class Pieces:
         stretch = length - np.minimum(step[:, None], step.take(index))
         inside = np.flatnonzero((stretch < 0.1) & (part[:, None] == part.take(index)))
         inside = inside[length.take(inside).argsort()]
-        weights = np.minimum(news / MIN_PIECE_ROWS, _MAX_PIECES / m)
+        weights = np.minimum(news / MIN_ROWS, _MAX_PIECES / m)
         links = np.column_stack([own.take(inside), index.take(inside)])
         piece = renumber(join_while_light(links, weights))
 
@@ -125,6 +125,6 @@ def _leaps(
 def _parts(cells: Cells, components: np.ndarray) -> np.ndarray:
     """Round parts of X-Means' clusters. In many columns they see what neighbours cannot."""
     n_parts = 2 * n_labels(components) + _SPARE_PARTS
-    weights, fewest = rare_weights(cells), 2 * MIN_PIECE_ROWS
+    weights, fewest = rare_weights(cells), 2 * MIN_ROWS
     parts = split(cells, n_parts, start=components, weights=weights, min_rows=fewest, iterations=4)
     return lloyd(cells, cells.merge(parts).mean, 3).labels * n_parts + components

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from dsmeans.clustering.find_k.measures import Groups
+from dsmeans.clustering.find_k.groups import Groups
 
 WEIGHTS = Path(__file__).with_name("rule.npz")
 

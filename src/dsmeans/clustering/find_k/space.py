@@ -8,7 +8,7 @@ import numpy as np
 from dsmeans.clustering.cells import Cells
 from dsmeans.clustering.find_k.scores import Criterion
 from dsmeans.clustering.find_k.xmeans import xmeans
-from dsmeans.clustering.frame.scale import Scale, variance_within
+from dsmeans.clustering.frame.scale import LEAST_VARIANCE, Scale, variance_within
 
 # Of more columns than this, only as many principal axes are kept.
 _MAX_AXES = 24
@@ -64,7 +64,7 @@ def round_clusters(
         variance = variance_within(groups)
         if not variance.any():
             break
-        space = space.divided(within := np.sqrt(variance + 1e-6 * variance.mean()))
+        space = space.divided(within := np.sqrt(variance + LEAST_VARIANCE * variance.mean()))
         if np.log(within).std() < _ROUND_ENOUGH:
             break
     assert labels is not None

@@ -1,6 +1,6 @@
 """The one step that decides how columns are measured."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -8,10 +8,10 @@ import numpy as np
 from dsmeans.clustering.cells import Cells
 from dsmeans.clustering.frame.relevance import are_first_copies, telling_columns
 from dsmeans.clustering.frame.resolution import Lattice
-from dsmeans.clustering.frame.scale import Scale, variance_within
+from dsmeans.clustering.frame.scale import LEAST_VARIANCE, Scale, say_of, variance_within
 
 # Cells hardly cut a column that is not used, but a row that is far out in it still gets its own.
-_MUTED = 8.0
+_MUTED = 32.0
 # A copy counts this many times less in a model, and still shows a row in which it is no copy.
 _MUTED_COPY = 100.0
 
@@ -61,15 +61,13 @@ class Frame:
         level = np.where(is_idle, cells.pooled().mean, cells.mean)
         return Cells(cells.count, level, cells.variance + (cells.mean - level) ** 2)
 
-    def model_scale(self, clusters: Cells) -> tuple[Scale, float]:
+    def model_scale(self, cells: Cells, labels: np.ndarray) -> tuple[Scale, float]:
         """Each column's spread within the clusters, and the squared distance that steps blur."""
-        blur = (self.step * self.scale.spread) ** 2 / 6
-        spread = self.scale.spread
-        if self.per_column:
-            within = (variance_within(clusters) + blur) / spread**2
-            if usual := within.mean():
-                spread = (
-                    np.where(self.used | (within > 0), np.sqrt(within + 1e-6 * usual), 1) * spread
-                )
+        blur, spread = (self.step * self.scale.spread) ** 2 / 6, self.scale.spread
+        within = variance_within(replace(cells, count=say_of(cells)).merge(labels)) + blur
+        within /= spread**2
+        if self.per_column and within[self.used].any():
+            within += LEAST_VARIANCE * within[self.used].mean() * self.used
+            spread = spread * np.sqrt(np.where(within > 0, within, 1))
         spread = spread * np.where(self.is_copy, _MUTED_COPY, 1)
         return Scale(self.scale.center, spread), float((blur / spread**2).sum()) + 1e-12

@@ -15,7 +15,7 @@ _MAX_VALUES = 1 << 17
 _PARTNERS = 24
 # A column tells something if a test passes the best of as many on noise by this many errors.
 _TELLING = 1.5
-# Silence is held against a column only if another's score is higher by this many.
+# Silence is held against a column only if another's score is this many times 1 more than its.
 _LOUDER = 2.0
 # Silent columns all stay if their ties to each other add up to this many errors.
 _FAINT = 3.5
@@ -40,9 +40,11 @@ def telling_columns(
     drawn = mean + np.sqrt(cells.variance.T) * np.random.default_rng(0).standard_normal(mean.shape)
     tests = _contingencies(drawn, weights, partners) * strangers
     ties = _errors(*tests).max(axis=(0, 2)) - np.sqrt(2 * np.log(TABLES * len(partners)))
-    score = np.maximum(own, ties)
+    # Weak ties to many partners count too. Partners that are alike make such a sum less sure.
+    all_ties = _errors(*tests.sum(axis=3)).max(axis=0) - _FAINT
+    score = np.maximum(own, np.maximum(ties, all_ties))
     is_silent = score < _TELLING
-    is_idle = is_silent & (score.max() > np.maximum(score + _LOUDER, _TELLING))
+    is_idle = is_silent & (score.max() > _LOUDER * (1 + np.maximum(score, 0)))
     is_idle |= is_silent & is_flag & ~is_flag.all()
     for kind in (is_flag, ~is_flag):
         faint = tests[:, :, is_silent & kind][..., is_silent[partners]].sum(axis=(2, 3))
@@ -68,7 +70,7 @@ def _valleys(mean: np.ndarray, half_width: np.ndarray, weights: np.ndarray) -> n
     # The histogram spans the bulk and a margin. Cells beyond it pile up at its ends.
     tail, ordered = mean.shape[1] // 50, np.sort(mean, axis=1)
     low, high = ordered[:, [tail]], ordered[:, [-1 - tail]]
-    span = 2 * np.maximum(high - low, 1)
+    span = 1.4 * np.maximum(high - low, 1)
     place = np.clip((mean - (low + high) / 2) / span + 0.5, 0.01, 0.99)
     return valleys(place, half_width / span, weights)
 

@@ -11,11 +11,15 @@ from dsmeans.kernels.scaling import rescale
 
 # A column is described by this many quantiles, each the middle one of so many cells.
 _QUANTILES, _CELLS_PER_QUANTILE = 32, 7
-# The step between two quantiles counts for at most this many times their upper quartile. A
-# Gaussian's widest step is 3 times that.
-_WIDEST_STEP = 4.0
+# The step between two quantiles counts for at most this many times the step that 60% stay under.
+# A Gaussian's widest step is 4 times that.
+_WIDEST_STEP = 5.0
+# Quantiles at each end that may be sentinels.
+_TAIL = 2
 # A cell weighs by the root of its rows, up to this many, so that no repeated row speaks for all.
 _MAX_CELL_ROWS = 36
+# Within clusters, a column counts as varying by at least this share of what the others do.
+LEAST_VARIANCE = 0.003
 # Scaled values are clipped here, so that squared distances stay within float32.
 _MAX_SCALED = 1e15
 
@@ -81,6 +85,10 @@ def say_of(cells: Cells) -> np.ndarray:
 def _without_gaps(quantiles: np.ndarray) -> np.ndarray:
     steps = np.diff(quantiles, axis=0, prepend=quantiles[:1])
     ties = np.count_nonzero(steps == 0, axis=0)
-    at = ties + 3 * (len(steps) - 1 - ties) // 4
+    at = ties + 3 * (len(steps) - 1 - ties) // 5
     usual = np.sort(steps, axis=0)[at, np.arange(len(at))]
-    return np.minimum(steps, _WIDEST_STEP * usual).cumsum(axis=0)
+    # Where most rows share a few values, the steps between those say little of how wide one may be.
+    widest = np.tile(_WIDEST_STEP * usual * ties, (len(steps), 1))
+    has_middle = quantiles[_TAIL] < quantiles[-1 - _TAIL]
+    widest[1 : 1 + _TAIL] = widest[-_TAIL:] = widest[0] / np.where(has_middle, ties, 1)
+    return np.minimum(steps, widest).cumsum(axis=0)

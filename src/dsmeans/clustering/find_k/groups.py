@@ -4,7 +4,7 @@ import numpy as np
 
 from dsmeans.clustering.cells import Cells
 from dsmeans.clustering.find_k import pieces as contact
-from dsmeans.clustering.find_k.pieces import MIN_PIECE_ROWS, Pieces
+from dsmeans.clustering.find_k.pieces import MIN_ROWS, Pieces
 from dsmeans.clustering.work import record_distances
 from dsmeans.kernels import pairs as pair
 from dsmeans.kernels.graph import contract
@@ -165,7 +165,7 @@ class Groups:
 def _lumpiness(pieces: Pieces) -> np.ndarray:
     """Signs that cells hold whole clusters: some are tight, and others wide in a few columns."""
     cells, found = pieces.cells, np.zeros(3)
-    if len(at := np.flatnonzero(cells.count >= MIN_PIECE_ROWS)):
+    if len(at := np.flatnonzero(cells.count >= MIN_ROWS)):
         variance = cells.variance.take(at, axis=0) + 1e-4 * pieces.radius[at, None]
         spread = variance.mean(axis=1)
         room = np.sort(np.log(pieces.radius[at] / spread))
