@@ -63,11 +63,17 @@ def telemetry(rng):
     top, fixed, parts = log_uniform(rng, 8, 600, d), rng.uniform(0.1, 0.7), []
     for count in np.maximum(shares * log_uniform(rng, 1000, 25_000), 30).astype(int):
         causes = cloud(rng, count, 2, pick(rng, ["flat", "gaussian", "skewed"]))
-        rows = np.tile(pick(rng, [0.3, 1]) * rng.random(d) < 0.3, (count, 1)) * rng.choice([1, 0.5], d)
+        rows = np.tile(pick(rng, [0.3, 1]) * rng.random(d) < 0.3, (count, 1)) * rng.choice(
+            [1, 0.5], d
+        )
         for column in rows.T:
-            style = pick(rng, ["fixed", "runs", "bursts", "rare"], [fixed / (1 - fixed), 0.6, 0.2, 0.2])
+            style = pick(
+                rng, ["fixed", "runs", "bursts", "rare"], [fixed / (1 - fixed), 0.6, 0.2, 0.2]
+            )
             if style == "runs":
-                run = causes @ rng.standard_normal(2) + pick(rng, [0, 0.3]) * rng.standard_normal(count)
+                run = causes @ rng.standard_normal(2) + pick(rng, [0, 0.3]) * rng.standard_normal(
+                    count
+                )
                 column[:] = np.clip(rng.random() + log_uniform(rng, 0.01, 0.15) * run, 0, 1)
             elif style == "bursts":
                 column += 0.02 * rng.lognormal(0, rng.uniform(0.5, 1.5), count)

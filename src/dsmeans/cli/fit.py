@@ -19,10 +19,6 @@ if TYPE_CHECKING:
     from dsmeans.tables.fitting import TableFit
     from dsmeans.tables.table import Table
 
-Clusters = Annotated[
-    int | None,
-    option("--clusters", "Merge the closest clusters until N remain.", CLUSTERING, "N", min=1),
-]
 Scheduler = Annotated[
     str | None,
     option(
@@ -40,7 +36,6 @@ def fit(
     columns: options.Columns = None,
     ignore: options.Ignore = None,
     log: options.Log = None,
-    n_clusters: Clusters = None,
     scheduler: Scheduler = None,
     model_path: options.ModelOut = None,
     labels: options.Labels = None,
@@ -73,10 +68,6 @@ def fit(
     else:
         found, reader.tally = _fit_on_cluster(scheduler, table, choice.columns, fit_options)
     model = found.model
-    if n_clusters is not None and n_clusters > model.n_clusters:
-        note(f"--clusters {n_clusters} asks for more than the {model.n_clusters} that were found")
-    elif n_clusters is not None:
-        model = model.coarsen(n_clusters)
 
     if model_path is not None:
         model.save(model_path)
@@ -94,9 +85,7 @@ def fit(
             model,
             found.cells,
             source=file_names(files),
-            criterion=fit_options.criterion
-            if model.n_clusters == found.model.n_clusters
-            else "cut",
+            criterion="cut" if fit_options.n_clusters else fit_options.criterion,
             max_clusters=fit_options.max_clusters,
             sizes=sizes,
             notes=table_notes(choice, reader.tally),

@@ -84,6 +84,16 @@ def split_names(values: list[str] | str | None) -> list[str]:
 
 
 def fit_options(
+    n_clusters: Annotated[
+        int | None,
+        option(
+            "--clusters",
+            "Give exactly N clusters, by merging or splitting.",
+            CLUSTERING,
+            "N",
+            min=1,
+        ),
+    ] = None,
     max_clusters: Annotated[
         int, option("--max-clusters", "Find at most this many clusters.", CLUSTERING, "N")
     ] = 256,
@@ -99,7 +109,7 @@ def fit_options(
     """Those of `fit`, `simulate` and `init`."""
     from dsmeans.clustering.fit import FitOptions
 
-    return FitOptions(max_clusters=max_clusters, criterion=criterion, scale=scale, seed=seed)
+    return FitOptions(max_clusters, criterion, scale, seed, n_clusters)
 
 
 def read_options(

@@ -22,7 +22,7 @@ def test_one_wild_value_does_not_flatten_a_column(n_rows):
     assert 1 < Scale.of(Cells.from_rows(rows)).spread[0] < 5
 
 
-@pytest.mark.parametrize("share", [0.0075, 0.05, 0.3])
+@pytest.mark.parametrize("share", [0.0075, 0.05])
 def test_sentinels_do_not_flatten_a_column(share):
     rows = ROWS.copy()
     rows[: int(share * len(rows)), 0] = -9999

@@ -21,6 +21,8 @@ _LOUDER = 2.0
 _FAINT = 3.5
 # The deepest dip that the histogram of one cloud usually shows, in standard errors.
 _CHANCE_DIP = 2.6
+# An empty stretch of this many deviations is about as telling, however few the rows.
+_GAP = 0.75
 
 
 def telling_columns(
@@ -28,12 +30,13 @@ def telling_columns(
 ) -> np.ndarray:
     """(d,): whether to use each column. Those of one `family` are levels of the same category."""
     m, d = scaled.mean.shape
-    if d < 2:
+    if min(m, d) < 2:
         return np.ones(d, bool)
     cells = scaled.take(one_from_each_stretch(m, min(m, max(_MAX_VALUES // max(d, 64), 256))))
     mean, weights = np.ascontiguousarray(cells.mean.T), say_of(cells)
     half_width = np.sqrt(3 * cells.variance.T + step[:, None] ** 2 / 4, order="C")
     own = _valleys(mean, half_width, weights) - _CHANCE_DIP
+    own = np.maximum(own, _TELLING * _widest_gaps(mean, half_width, cells.count) / _GAP - 1)
     partners = np.argsort(-own, kind="stable")[:_PARTNERS]
     strangers = family[:, None] != family[partners]
     # A row is drawn from each cell, since the means of wide cells would crowd in the middle.
@@ -73,6 +76,13 @@ def _valleys(mean: np.ndarray, half_width: np.ndarray, weights: np.ndarray) -> n
     span = 1.4 * np.maximum(high - low, 1)
     place = np.clip((mean - (low + high) / 2) / span + 0.5, 0.01, 0.99)
     return valleys(place, half_width / span, weights)
+
+
+def _widest_gaps(mean: np.ndarray, half_width: np.ndarray, count: np.ndarray) -> np.ndarray:
+    """(d,): the widest empty stretch with rows enough for a cluster on both sides."""
+    strays = min(int(4 / np.sort(count)[len(count) // 4]), (len(count) - 2) // 2)
+    starts, ends = np.sort(mean - half_width, axis=1), np.sort(mean + half_width, axis=1)
+    return (starts[:, 1:] - ends[:, :-1])[:, strays : len(count) - 1 - strays].max(axis=1)
 
 
 def _contingencies(values: np.ndarray, weights: np.ndarray, partners: np.ndarray) -> np.ndarray:

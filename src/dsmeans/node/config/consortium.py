@@ -49,6 +49,7 @@ class Charter(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
     criterion: Literal["valley", "bic", "aic"] = FitOptions.criterion
     scale: bool = FitOptions.scale
     seed: int = FitOptions.seed
+    n_clusters: int | None = None
 
     def __post_init__(self) -> None:
         _require_distinct("column", [*self.columns, *filter(None, [self.entity])])
