@@ -32,13 +32,12 @@ from dsmeans.node.storage.store import Store
 from dsmeans.protocol.events import Summed
 
 CHARTER = Charter(
-    columns=("source", "tag"), epoch_seconds=1.0, window=3_600, min_rows=1, protocol="sums"
+    columns=("source", "other"), epoch_seconds=1.0, window=3_600, min_rows=1, protocol="sums"
 )
 OTHERS = ("a", "b", "c", "dial-out")
 SOURCES = ("POST", "file", "Kafka")
-HEADER = b"source,tag\n"
+HEADER = b"source,other\n"
 ROWS_PER_PIECE = 200
-TAGS = 7
 PIECES_PER_FILE = 300
 PAUSE_SECONDS = 0.02
 
@@ -50,7 +49,7 @@ class Load:
         self.nodes, self.stop = nodes, threading.Event()
         self.sent: Counter[int] = Counter()
         self.log = nodes.root / "rows.csv"
-        self.log.write_bytes(HEADER + b"1000,0\n")
+        self.log.write_bytes(HEADER + b"1000,1000\n")
         self.sent[1] = 1
         self.kafka = Producer({"test.mock.num.brokers": 1, "log_level": 0, "acks": "all"})
         broker = next(iter(self.kafka.list_topics(timeout=60).brokers.values()))
@@ -59,8 +58,7 @@ class Load:
 
     def write(self, source: int, send: Callable[[int, bytes], None]) -> None:
         for piece in itertools.takewhile(lambda _: not self.stop.is_set(), itertools.count()):
-            tag = piece % TAGS
-            send(piece, f"{1000 * source},{tag}\n".encode() * ROWS_PER_PIECE)
+            send(piece, f"{1000 * source},{1000 * (source % 2)}\n".encode() * ROWS_PER_PIECE)
             self.sent[source] += ROWS_PER_PIECE
             time.sleep(PAUSE_SECONDS)
 
