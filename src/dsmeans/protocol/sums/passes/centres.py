@@ -35,8 +35,8 @@ _ALWAYS_SPLIT = 8
 _SETTLING_PASSES = 2
 # A pool ends after so many passes on centres: when it began with nothing, or with earlier cells.
 _MOST_PASSES, _MOST_RESUMED_PASSES = 10, 5
-# With more of the rows than this in cells too light or outside their frames, the data has changed.
-_MISFIT_SHARE = 0.1
+# With more of the rows than this in cells that are far too light, fewer cells would do better.
+_LIGHT_SHARE = 0.1
 # The spread of a constant column, as a share of its value.
 _CONSTANT_SPREAD = 1e-4
 # In a flag that is nearly always 0, a smaller spread would be that of the noise.
@@ -97,13 +97,21 @@ class Centres(msgspec.Struct, tag=3, array_like=True, dict=True):
         known |= {s: Cells.concatenate([found[s], r.far]) for s, r in readings.items()}
         following = _ask(known, kinds, rules, self.n_planned - 1, self.n_allowed - 1)
 
-        misfit_rows = sum(reading.misfit_rows for reading in readings.values())
+        counts = np.concatenate([reading.cells.count for reading in readings.values()])
+        is_astray = np.concatenate([reading.is_astray for reading in readings.values()])
+        has_changed = (
+            _size(known) > _size(found)
+            or (counts[is_astray] > rules.sure_count).any()
+            or counts[counts < rules.floor / 2].sum() > _LIGHT_SHARE * everything.n_rows
+        )
         if sum(len(layer.frames) for layer in following.layers.values()) > 1.5 * _size(found) + 2:
             following.n_planned = max(following.n_planned, _SETTLING_PASSES)
-        elif _size(known) > _size(found) or misfit_rows > _MISFIT_SHARE * everything.n_rows:
+        elif has_changed:
             following.n_planned = max(following.n_planned, 0)
-        is_last = min(following.n_planned, following.n_allowed) < 0
-        return _outcome(found, kinds) if is_last else following
+        if min(following.n_planned, following.n_allowed) >= 0:
+            return following
+        placed = {s: r.cells.take(~r.is_astray) for s, r in readings.items()}
+        return _outcome({s: self._at_floor(cells, rules) for s, cells in placed.items()}, kinds)
 
     def _at_floor(self, cells: Cells, rules: Rules) -> Cells:
         least = rules.floor - 0.5

@@ -23,12 +23,17 @@ _LEVELS, _GROWTH, _FIRST_UNIT = 22, 4.0, 0.5
 _NEAR_LEVELS, _LANDMARKS = 2, 16
 # A Gaussian row is seldom more than this many units beyond the typical distance from its centre.
 _FAR_UNITS = 4.0
+# At most one row in so many is far by chance.
+_ROWS_PER_STRAY = 50
+# A mean square of more than this share of the most that it can be is mostly of clipped rows.
+_MOSTLY_CLIPPED = 0.7
 
 
 class Reading(NamedTuple):
     cells: Cells  # One for each centre, with its count as it came.
     far: Cells  # Where to look for groups that have no centre.
-    misfit_rows: float  # The rows of cells that are far too light, or too wide for their frames.
+    # For each cell, whether most of its rows were clipped in a column, so that its mean is unknown.
+    is_astray: np.ndarray
     n_overlapping: float  # The entities that have rows in both halves of a cell.
 
 
@@ -70,10 +75,14 @@ class Layer:
         gaps[:, self._gappy] = counts[:, : len(self._gappy)]
         cells = frames.read(near, rules.unknown_rows, gaps)
         squares = (cells.variance + (cells.mean - frames.expected.mean) ** 2) / frames.unit**2
-        is_misfit = (squares.mean(axis=1) > CLIP**2 / 2) | (cells.count < rules.floor / 2)
-        misfits = cells.count[is_misfit].sum()
-        groups = self._far_groups(far.reshape(shells.noise.shape), rules)
-        return Reading(cells, groups, misfits, counts[:, len(self._gappy) :].sum())
+        is_clipped = squares > _MOSTLY_CLIPPED * CLIP**2
+        variance = np.where(is_clipped, np.maximum(cells.variance, frames.unit**2), cells.variance)
+        groups = self._far_groups(far.reshape(shells.noise.shape), cells.n_rows, rules)
+        n_overlapping = counts[:, len(self._gappy) :].sum()
+        cells = Cells(cells.count, cells.mean, variance)
+        # A frame that was merely narrower than the others has still placed its rows.
+        is_astray = (is_clipped & (frames.unit >= 0.9 * self._typical_unit)).any(axis=1)
+        return Reading(cells, groups, is_astray, n_overlapping)
 
     def _overlapping(self, pieces: Pieces, labels: np.ndarray) -> np.ndarray:
         """For each cell, the entities that would count in both halves if it were split."""
@@ -117,10 +126,13 @@ class Layer:
         first[level >= _NEAR_LEVELS] = _NEAR_LEVELS * (len(self._landmarks) - 1)
         return self._shells.sums(far, first + level)
 
-    def _far_groups(self, sums: np.ndarray, rules: Rules) -> Cells:
+    def _far_groups(self, sums: np.ndarray, n_rows: float, rules: Rules) -> Cells:
         """A group is taken to be as tight as its sums allow. If it is not, it will be far again."""
         shells = self._shells
-        found = sums[:, 0] > rules.floor + rules.sure_count
+        # The near shells also catch the tails of ordinary clusters.
+        strays = np.full(len(sums), min(rules.floor, n_rows / _ROWS_PER_STRAY))
+        strays[_NEAR_LEVELS * len(self._landmarks) :] = 0
+        found = sums[:, 0] > np.maximum(strays + rules.sure_count, rules.floor - 0.5)
         count, unit = sums[found, :1], shells.unit[found]
         shift, square = np.hsplit(sums[found, 1:] / count, 2)
         error, square_error = np.hsplit(
