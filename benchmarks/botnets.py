@@ -240,7 +240,7 @@ def privacy(_arguments):
     chance = len(addresses) * 2 * sum(map(len, messages)) / 2**32
     print(f"{as_text} addresses occur as text")
     print(
-        f"{as_bytes} of {len(addresses):,} equal some four bytes; chance gives up to {chance:.0f}"
+        f"{as_bytes} of {len(addresses):,} equal some four bytes; chance gives about {chance:.0f}"
     )
     print(f"with every address changed, the messages are equal: {messages == others}")
 

@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 
 from dsmeans.botnet.activity import SCAN, SPAM
+from dsmeans.botnet.findings import Totals
 from dsmeans.botnet.flows import FlowReader, LogOptions
 from dsmeans.botnet.search import read_capture
 from dsmeans.errors import InputError
@@ -31,6 +32,7 @@ def attacks(folder, text):
     return [(attack.kind, attack.size) for attack in found]
 
 
+@pytest.mark.filterwarnings("ignore:.*passed over")
 @pytest.mark.parametrize("spelled", [tsv, lines])
 def test_a_zeek_folder_gives_its_conn_logs(tmp_path, spelled):
     day = tmp_path / "2024-01-01"
@@ -56,6 +58,11 @@ def test_zeeks_logs_may_share_a_stream(tmp_path):
     others = [{"_path": "stats", "ts": T0}] * 1_100 + [DNS | {"_path": "dns"}]
     _, reader = read(tmp_path, lines(*others, ZEEK | {"_path": "conn"}))
     assert (reader.totals.flows, reader.totals.skipped) == (1, 0)
+
+
+def test_zeek_may_be_upgraded_within_a_log(tmp_path):
+    (tmp_path / "conn.log").write_text(tsv(ZEEK) + tsv({"ip_proto": 6} | ZEEK))
+    assert read_capture([tmp_path / "conn.log"]).totals == Totals(2, 18, 1_800)
 
 
 def test_aws_intervals_without_data_are_no_flows(tmp_path):

@@ -16,12 +16,11 @@ def test_twins_agree_in_every_value(planes):
     assert sorted(planes.likeness.twins(0)) == [0, 1]
 
 
-@pytest.mark.parametrize(
-    ("half_width", "rows", "surely"), [(0.0, 10, 10), (0.14, 5, 5), (2.0, 0.35, 0)]
-)
-def test_a_cell_counts_by_its_share_within_the_tolerance(planes, half_width, rows, surely):
+@pytest.mark.parametrize("deviation", [0.0, 0.07, 2.0])
+def test_a_cell_counts_by_its_share_within_the_tolerance(planes, deviation):
     variance = np.zeros((1, 8))
-    variance[0, 0] = half_width**2 / 3
+    variance[0, 0] = deviation**2
     cell = Cells(np.array([10.0]), planes.channels.rows[:1], variance)
-    assert planes.likeness.rows_like(0, cell) == pytest.approx(rows)
-    assert planes.likeness.support(cell)[[0, 3]] == pytest.approx([surely, 0])
+    paces = np.random.default_rng(0).logistic(0, deviation * 3**0.5 / np.pi, 100_000)
+    expected = [10 * np.mean(np.abs(paces) <= 0.07), 0]
+    assert planes.likeness.rows_like(np.array([0, 3]), cell) == pytest.approx(expected, abs=0.05)

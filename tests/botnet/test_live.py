@@ -43,7 +43,7 @@ def test_flows_outlive_a_restart_and_are_described_once(tmp_path):
     second = parser_on(tmp_path, head=b"".join(lines[:500]))
     assert second.parse(b"".join([*lines[500:], b"half a line\n"]), now=2).skipped == 1
     rows = second.parse(b"", now=EPOCH)
-    assert (len(rows.values), len(set(rows.entities)), rows.strata.sum()) == (46, 40, 6)
+    assert (len(rows.values), len(set(rows.entities)), (rows.strata % 2).sum()) == (46, 40, 6)
     assert len(parser_on(tmp_path).parse(b"", now=EPOCH).values) == 0
     assert len(stored(tmp_path)[0][0]) == stored(tmp_path)[1].flows == len(INFECTED)
 
@@ -87,9 +87,13 @@ def test_a_consortium_for_other_rows_is_refused(tmp_path):
         node_options(consortium.folder("a"), [], Scope(), LogOptions())
 
 
-def test_a_node_flags_its_quiet_bot_by_what_another_node_released(tmp_path):
-    consortium = LocalConsortium(tmp_path, replace(CHARTER, epoch_seconds=0.5, window=2_000))
-    logs = {"infected": INFECTED, "quiet": office(40) + calls(host(30), far(33))}
+@pytest.mark.parametrize("protocol", ["sums", "digest"])
+def test_a_node_flags_its_quiet_bot_by_what_another_node_released(tmp_path, protocol):
+    charter = replace(CHARTER, epoch_seconds=0.5, window=2_000, protocol=protocol)
+    consortium = LocalConsortium(tmp_path, charter)
+    bots = [host(n) for n in range(1, 29)]
+    infected = office(60) + [flow for bot in bots for flow in calls(bot, far(7)) + scan(bot)]
+    logs = {"infected": infected, "quiet": office(40) + calls(host(30), far(33))}
     for name in logs:
         consortium.join(name)
 
@@ -106,7 +110,7 @@ def test_a_node_flags_its_quiet_bot_by_what_another_node_released(tmp_path):
             waits = (partial(consortium.wait_for, partial(flagged, name), "a bot") for name in logs)
             return [await asyncio.to_thread(wait) for wait in waits]
 
-    assert asyncio.run(run()) == [BOTS, [host(30)]]
+    assert asyncio.run(run()) == [bots, [host(30)]]
 
 
 def test_an_alert_is_delivered_once_through_restarts(tmp_path, caplog):

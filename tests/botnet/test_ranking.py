@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from dsmeans.botnet.matching import Shared
 from dsmeans.botnet.search import search
+from dsmeans.botnet.sharing import Pooled, Shared
 from dsmeans.botnet.verdict import Verdict
 from dsmeans.clustering.cells import Cells
 from tests.botnet.logs import attempt, calls, capture, far, flow, host, office, scan
@@ -62,7 +62,7 @@ def test_a_channel_that_is_common_elsewhere_ranks_lower(tmp_path):
         return [(channel.server, channel.alike_elsewhere) for channel in found.channels]
 
     assert ranked(Shared()) == [(far(1), 0), (far(2), 0)]
-    assert ranked(Shared(ordinary=common)) == [(far(2), 0), (far(1), 200)]
+    assert ranked(Shared((Pooled(ordinary=common),))) == [(far(2), 0), (far(1), 200)]
 
 
 def test_a_botnet_is_no_less_suspect_for_being_large(tmp_path):

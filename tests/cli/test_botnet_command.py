@@ -12,7 +12,7 @@ from dsmeans.errors import InputError
 from dsmeans.node.config.consortium import read_consortium
 from tests.botnet.logs import calls, far, host, office, scan, write
 
-BOTS = [host(n) for n in range(1, 6)]
+BOTS = [host(n) for n in range(1, 16)]
 
 
 @pytest.fixture(autouse=True)
@@ -45,7 +45,7 @@ def test_the_printed_result_gives_reasons():
     printed = run("botnet a.csv b.csv --as-sites")
     assert "10.0.0.30 at b.csv  score" in printed
     assert "That is how suspects talk in the consortium" in printed
-    assert f"10.0.0.30 at b.csv to {far(33)} tcp/8080  score" in printed
+    assert f"10.0.0.30 to {far(33)} tcp/8080  score" in run("botnet b.csv")
 
 
 def test_channels_are_listed_the_most_suspect_first():
@@ -71,7 +71,7 @@ def test_labels_are_never_read():
     [
         (
             "--local-net 192.0.2.0/24",
-            r"0 of 930 flows have.*--local-net 10\.0\.0\.0/16",
+            r"0 of 1,830 flows have.*--local-net 10\.0\.0\.0/16",
         ),
         ("--allow nonsense", "'nonsense' is no address"),
         ("--field source", "FIELD=COLUMN"),

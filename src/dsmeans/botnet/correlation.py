@@ -89,7 +89,7 @@ class Correlator:
         """Those of an attacker's lasting channels whose like few peaceful hosts here have."""
         planes, rare = self._planes, []
         for channel in filter(planes.lasting.__getitem__, self._channels(host)):
-            twins = planes.mask(planes.host_of[planes.likeness.twins(channel)])
+            twins = planes.mask(planes.hosts_like(channel))
             if self._is_rare(twins) and self._peaceful[twins].mean() <= _MOST_PEACEFUL:
                 rare.append(channel)
         return rare

@@ -16,8 +16,8 @@ _TOLERANCE = np.array([0.07, 0.1, 0.06, 0.4] * 2)
 _HELD_TOLERANCE = np.array([0.07, 0.12, 0.06, 0.14] * 2)
 # A channel of few flows is known less well, which widens its tolerance by up to this factor.
 _MOST_WIDENING = 3.0
-# A wide cell is several programs, each in its own spot. That a box grazes it proves nothing.
-_LEAST_SHARE = 0.25
+# The scale of a logistic distribution, in its deviations. Its tails allow for a cell's noise.
+_LOGISTIC_SCALE = 3**0.5 / np.pi
 # Channels are sorted by this column, the mean bytes per packet, to look at few of them at a time.
 _INDEX = 2
 
@@ -36,20 +36,13 @@ class Likeness:
         """The channels that are like this one, itself among them."""
         return self._within(self._rows[channel], self._tolerance[channel])
 
-    def rows_like(self, channel: int, cells: Cells) -> float:
-        """About how many rows of these cells may be like this channel."""
-        row, tolerance = self._rows[channel], self._tolerance[channel]
-        return float(cells.count @ _share_within(row, tolerance, cells.mean, cells.variance))
-
-    def support(self, cells: Cells) -> np.ndarray:
-        """For each channel, about how many rows of these cells are like it."""
-        rows = np.zeros(len(self._rows))
-        widest = _MOST_WIDENING * np.maximum(_TOLERANCE, _HELD_TOLERANCE)
-        for count, mean, variance in zip(cells.count, cells.mean, cells.variance, strict=True):
-            near = self._within(mean, widest + _half_width(variance))
-            shares = _share_within(self._rows[near], self._tolerance[near], mean, variance)
-            rows[near] += count * _sure(shares)
-        return rows
+    def rows_like(self, channels: np.ndarray | int, cells: Cells) -> np.ndarray:
+        """For each channel, about how many rows of these cells lie within its tolerance."""
+        offset = self._rows[channels][..., None, :] - cells.mean
+        reach = self._tolerance[channels][..., None, :]
+        scale = 2 * _LOGISTIC_SCALE * np.sqrt(cells.variance) + 1e-9
+        shares = (np.tanh((offset + reach) / scale) - np.tanh((offset - reach) / scale)) / 2
+        return shares.prod(axis=-1) @ cells.count
 
     def _within(self, center: np.ndarray, reach: np.ndarray) -> np.ndarray:
         low, high = center - reach, center + reach
@@ -57,22 +50,3 @@ class Likeness:
         values = self._sorted[:, first:end]
         inside = ((values >= low[:, None]) & (values <= high[:, None])).all(axis=0)
         return self._order[first:end][inside]
-
-
-def _half_width(variance: np.ndarray) -> np.ndarray:
-    """Of the uniform distribution with this variance."""
-    return np.sqrt(3 * variance) + 1e-9
-
-
-def _share_within(
-    center: np.ndarray, reach: np.ndarray, mean: np.ndarray, variance: np.ndarray
-) -> np.ndarray:
-    """The share of a cell's rows that lie in a box."""
-    half = _half_width(variance)
-    offset = center - mean
-    overlap = np.minimum(offset + reach, half) - np.maximum(offset - reach, -half)
-    return (overlap.clip(0) / (2 * half)).prod(axis=-1)
-
-
-def _sure(shares: np.ndarray) -> np.ndarray:
-    return np.where(shares >= _LEAST_SHARE, shares, 0.0)

@@ -17,11 +17,11 @@ from dsmeans.botnet.channels import COLUMNS, KEY
 from dsmeans.botnet.findings import Totals
 from dsmeans.botnet.flows import FlowReader, LogOptions, describe_skipped
 from dsmeans.botnet.formats import Layout, recognize
-from dsmeans.botnet.matching import Shared
 from dsmeans.botnet.notices import notice_of
 from dsmeans.botnet.planes import Planes
+from dsmeans.botnet.sharing import KEPT_BACK, Shared, n_classes, strata
 from dsmeans.botnet.traffic import Coverage, Scope
-from dsmeans.botnet.verdict import KEPT_BACK, Verdict
+from dsmeans.botnet.verdict import Verdict
 from dsmeans.errors import InputError
 from dsmeans.node.alerting import Alerting
 from dsmeans.node.config.consortium import Charter, read_consortium
@@ -36,7 +36,11 @@ log = logging.getLogger("dsmeans")
 
 # A channel that calls twice an hour needs about four hours to show a beat. Six of those are a day.
 CHARTER = Charter(
-    columns=tuple(column.name for column in COLUMNS), entity="host", epoch_seconds=14_400, window=6
+    columns=tuple(column.name for column in COLUMNS),
+    entity="host",
+    epoch_seconds=14_400,
+    window=6,
+    protocol="sums",
 )
 
 # Flows are described this share of an epoch before it ends, so that their cells leave with it.
@@ -88,6 +92,7 @@ class Watch:
     def __init__(self, folder: Path, charter: Charter, *, start_over: bool = False) -> None:
         self._folder, self._charter, self._start_over = folder, charter, start_over
         self.hold_seconds = min(_HOLD_SECONDS, _LEAD * charter.epoch_seconds)
+        self._n_classes = n_classes(charter.protocol)
         self._lock = threading.Lock()
         self._epoch: int | None = None
         self._studied: tuple[list[Path], Planes, Totals] | None = None
@@ -114,15 +119,16 @@ class Watch:
             self._epoch = self._epoch_at(now)
             if not ended:
                 return Rows(_NO_ROWS, np.empty(0, dtype=str))
-            # A bot's attack may lie in another epoch than its calls, so the whole window marks.
+            # A bot's attack may lie in another epoch than its calls, so the whole window judges.
             window, _ = self._study()
-            strata = window.channels.table.select(*KEY, stratum=Verdict(window).strata())
+            roles = window.channels.table.select(*KEY, role=Verdict(window).roles())
         channels = Planes(ended).channels
         keys = channels.table.select(*KEY, "lasting").with_row_index("channel")
-        sent = keys.join(strata, on=KEY).filter("lasting", pl.col("stratum") != KEPT_BACK)
+        sent = keys.join(roles, on=KEY).filter("lasting", pl.col("role") != KEPT_BACK)
         sent = sent.sort("channel")
         hosts = sent["host"].cast(pl.String).to_numpy()
-        return Rows(channels.rows[sent["channel"]], hosts, sent["stratum"].to_numpy() > 0)
+        pools = strata(sent, sent["role"].to_numpy(), self._n_classes)
+        return Rows(channels.rows[sent["channel"]], hosts, pools)
 
     def suspects(self, view: View) -> bytes:
         _, verdict, totals, _ = self._judge(view)
@@ -138,7 +144,8 @@ class Watch:
             basis = list(self._archive.files), status.model_hash
             rested = time.monotonic() >= self._rest_until
             if self._judged is None or (self._judged.basis != basis and rested):
-                shared = Shared.of(view.window_cells, max(self._archive.n_closed, 1))
+                n_epochs = max(self._archive.n_closed, 1)
+                shared = Shared.of(view.window_cells, self._n_classes, n_epochs)
                 planes, totals = self._study()
                 verdict = Verdict(planes, shared)
                 notices = [notice_of(s) for s in verdict.suspects(status.site) if s.flagged]

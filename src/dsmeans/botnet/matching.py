@@ -1,41 +1,23 @@
 """Hosts that talk as attackers do, here or elsewhere: quiet bots, and bots that are alone."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from dsmeans.botnet.channels import COLUMNS
 from dsmeans.botnet.correlation import FLAG_SCORE
 from dsmeans.botnet.planes import Planes
-from dsmeans.clustering.cells import Cells
+from dsmeans.botnet.sharing import Shared
 
-# The strata of a consortium's rows: the lasting channels of suspects, and those of other hosts.
-ORDINARY, SUSPECT = 0, 1
-
-# One or two suspects may talk like another host by chance. A shared server says more.
-_MIN_SUSPECTS, _MIN_CALLERS = 3, 2
-# A host is flagged if this share of all known hosts that talk like it are suspects.
-_FLAG_SHARE = 0.5
-_NOTHING = Cells.empty(len(COLUMNS))
-
-
-@dataclass(frozen=True)
-class Shared:
-    """What a site knows from its consortium: the cells of all sites, its own among them."""
-
-    ordinary: Cells = _NOTHING
-    suspect: Cells = _NOTHING
-    n_epochs: int = 1  # A channel is a row in each of them.
-
-    @classmethod
-    def of(cls, window: Callable[..., Cells], n_epochs: int = 1) -> "Shared":
-        """`window` is the site's `window_cells`."""
-        # On a node cells may arrive between two reads. The suspects' without the others would
-        # overstate the evidence, so they are read first.
-        suspect, every = window(stratum=1), window()
-        return cls(every.take(~np.isin(every.mean[:, 2], suspect.mean[:, 2])), suspect, n_epochs)
+# One or two suspects' channels may be like another by chance. A shared server says more.
+_MIN_TWINS, _MIN_CALLERS = 3, 2
+# A host is flagged if this share of all known hosts that talk like it are suspects. Many of the
+# others may be quiet bots, as it is. With honest software the share is that of all hosts: tiny.
+_FLAG_SHARE = 1 / 3
+# Every wide cell holds a sliver of a row like any channel. Less than this is no evidence.
+_SLIVER = 0.1
+# Bounds the memory of comparing channels with cells.
+_AT_ONCE = 256
 
 
 class Match(NamedTuple):
@@ -64,22 +46,33 @@ def _by_behaviour(
     planes: Planes, candidates: np.ndarray, controls: np.ndarray, shared: Shared
 ) -> Iterator[Match]:
     likeness, peaceful = planes.likeness, ~planes.mask(list(planes.attacks))
-    here = likeness.support(Cells.from_rows(planes.channels.rows[controls]))
-    # The consortium's cells hold this site's rows too, once they are released.
-    support = np.maximum(here, likeness.support(shared.suspect))
-    for channel in np.flatnonzero(candidates & (support >= _MIN_SUSPECTS)).tolist():
+    pooled, n_twins = np.zeros((2, len(candidates)))
+    for number in np.unique(planes.classes):
+        channels = np.flatnonzero(candidates & (planes.classes == number))
+        for some in np.array_split(channels, len(channels) // _AT_ONCE + 1):
+            pooled[some] = likeness.rows_like(some, shared.of_class(number).suspect)
+    for control in np.flatnonzero(controls).tolist():
+        n_twins[likeness.twins(control)] += 1
+    is_near = (pooled >= _SLIVER) | (n_twins >= _MIN_TWINS)
+    for channel in np.flatnonzero(candidates & is_near).tolist():
         twins = likeness.twins(channel)
         bots = twins[controls[twins]]
         if _is_look_alike(planes, channel, bots, controls):
             continue
-        n_here = np.count_nonzero(peaceful[planes.hosts_of(twins)])
-        known = likeness.rows_like(channel, shared.ordinary)
-        share = support[channel] / (support[channel] + max(n_here, known))
-        yield Match(float(share), channel, planes.hosts_of(bots))
+        # The consortium's cells hold this site's rows too, once they are released.
+        hosts, ordinary = planes.hosts_of(bots), shared.of_class(planes.classes[channel]).ordinary
+        suspects = max(pooled[channel], len(hosts) * (len(bots) >= _MIN_TWINS))
+        here = peaceful[planes.hosts_like(channel)].sum()
+        others = max(here, float(likeness.rows_like(channel, ordinary)), _SLIVER)
+        yield Match(float(suspects / (suspects + others)), channel, hosts)
 
 
 def _is_look_alike(planes: Planes, channel: int, bots: np.ndarray, controls: np.ndarray) -> bool:
-    """Whether the botnet is at this site too, and this channel leads somewhere else."""
+    """Whether the botnet is at this site too, and this channel is none of its own."""
+    # Rows at hand say more than noisy cells: it is at the edge of the botnet's kind, not in it.
+    n_on_port = np.count_nonzero(controls & (planes.ports == planes.ports[channel]))
+    if 0 < len(bots) < _MIN_TWINS <= n_on_port - len(bots):
+        return True
     if len(bots) < _MIN_CALLERS:
         return False
     ports, servers = set(planes.ports[bots]), set(planes.by_server.labels[bots])

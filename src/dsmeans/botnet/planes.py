@@ -11,6 +11,7 @@ from dsmeans.botnet.channels import Channels, describe
 from dsmeans.botnet.clusters import ChannelClusters, Groups
 from dsmeans.botnet.likeness import Likeness
 from dsmeans.botnet.outages import Outages
+from dsmeans.botnet.sharing import classes
 from dsmeans.botnet.traffic import by_hosts, gather
 
 
@@ -30,6 +31,7 @@ class Planes:
         self.channels = Channels.concatenate(channels)
         self.host_of = self.hosts.search_sorted(self.channels.table["host"]).to_numpy()
         self.ports = self.channels.table["port"].to_numpy()
+        self.classes = classes(self.channels.table)
         self.lasting = self.channels.table["lasting"].to_numpy()
 
         attacks = [attack for activity in activities for attack in activity.attacks]
@@ -60,6 +62,11 @@ class Planes:
 
     def hosts_of(self, channels: np.ndarray) -> np.ndarray:
         return np.unique(self.host_of[channels])
+
+    def hosts_like(self, channel: int) -> np.ndarray:
+        """The hosts that have a twin of this channel in its class of service, its own too."""
+        twins = self.likeness.twins(channel)
+        return self.hosts_of(twins[self.classes[twins] == self.classes[channel]])
 
     def mask(self, hosts: np.ndarray | list[int]) -> np.ndarray:
         """A set of hosts, as a flag for each."""

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from dsmeans.botnet.matching import Shared
 from dsmeans.botnet.planes import Planes
+from dsmeans.botnet.sharing import Shared
 
 # Nobody reads on past these, at one site.
 _MOST_LISTED = 1_000
@@ -47,7 +47,8 @@ def rank_channels(
         twins = planes.hosts_of(planes.likeness.twins(channel))
         others = np.union1d(twins, planes.host_of[planes.by_server.around(channel)])
         others = others[others != planes.host_of[channel]]
-        known = planes.likeness.rows_like(channel, shared.ordinary) / shared.n_epochs
+        ordinary = shared.of_class(planes.classes[channel]).ordinary
+        known = float(planes.likeness.rows_like(channel, ordinary)) / shared.n_epochs
         elsewhere = max(round(known) - int(np.count_nonzero(~suspects[twins])), 0)
         score = signs[channel] * _rarity(int(np.count_nonzero(~suspects[others])) + elsewhere)
         push = heapq.heappushpop if len(best) == _MOST_LISTED else heapq.heappush

@@ -12,10 +12,10 @@ import polars as pl
 from dsmeans.botnet.channels import COLUMNS
 from dsmeans.botnet.findings import Findings, Totals
 from dsmeans.botnet.flows import FlowReader, LogOptions, describe_skipped
-from dsmeans.botnet.matching import Shared
 from dsmeans.botnet.planes import Planes
+from dsmeans.botnet.sharing import KEPT_BACK, N_CLASSES, Shared, strata
 from dsmeans.botnet.traffic import Coverage, Scope
-from dsmeans.botnet.verdict import KEPT_BACK, Verdict
+from dsmeans.botnet.verdict import Verdict
 from dsmeans.clustering.cells import Cells
 from dsmeans.errors import ClusterCapWarning, InputError
 from dsmeans.protocol.site import Site
@@ -75,7 +75,7 @@ def search(capture: Capture) -> Findings:
 def search_together(captures: Sequence[Capture], *, tap: Tap | None = None) -> Findings:
     """The suspects of sites that gossip with each other. `tap` sees every message between them."""
     sites = _gossip([_chunk(capture.planes) for capture in captures], tap)
-    known = [Shared.of(site.window_cells) for site in sites]
+    known = [Shared.of(site.window_cells, N_CLASSES) for site in sites]
     each = [
         Verdict(capture.planes, shared).findings(capture.name, capture.totals)
         for capture, shared in zip_longest(captures, known)
@@ -91,16 +91,18 @@ def search_together(captures: Sequence[Capture], *, tap: Tap | None = None) -> F
 
 
 def _gossip(chunks: list[Chunk], tap: Tap | None) -> Sequence[Site]:
-    """The sites once they agree, or none if no site had enough hosts to release a cell."""
+    """The sites once they agree, or none if all together have too few hosts for a cell."""
     settings = Settings(sites=len(chunks), epochs=1)
     with warnings.catch_warnings(action="ignore", category=ClusterCapWarning), suppress(InputError):
-        return run(Scenario(COLUMNS, [chunks]), settings, "digest", tap=tap).sites
+        return run(Scenario(COLUMNS, [chunks]), settings, "sums", tap=tap).sites
     return ()
 
 
 def _chunk(planes: Planes) -> Chunk:
     """All that a site hands to the protocol. Hosts are there to be counted, and are never sent."""
-    strata = Verdict(planes).strata()
-    sent = strata != KEPT_BACK
-    hosts = planes.host_of[sent].astype(str)
-    return Chunk(planes.channels.rows[sent], entities=hosts, strata=strata[sent].clip(0, 1))
+    roles = Verdict(planes).roles()
+    sent = roles != KEPT_BACK
+    pools = strata(planes.channels.table, roles, N_CLASSES)[sent]
+    return Chunk(
+        planes.channels.rows[sent], entities=planes.host_of[sent].astype(str), strata=pools
+    )

@@ -8,17 +8,16 @@ from dsmeans.botnet.addresses import address_text
 from dsmeans.botnet.beacons import Step, find_steps
 from dsmeans.botnet.correlation import FLAG_SCORE, Correlator
 from dsmeans.botnet.findings import Beacon, Findings, RankedChannel, SiteSummary, Suspect, Totals
-from dsmeans.botnet.matching import ORDINARY, SUSPECT, Shared, find_matches
+from dsmeans.botnet.matching import find_matches
 from dsmeans.botnet.planes import Planes
 from dsmeans.botnet.ranking import Listing, rank_channels
 from dsmeans.botnet.services import protocol_name
+from dsmeans.botnet.sharing import KEPT_BACK, ORDINARY, SUSPECT, Shared
 
 # A worm may have thousands of hosts, and each need not list all the others.
 _MOST_ALIKE = 20
 # Being in step counts against a host only where it is rare. A large site has dozens of such groups.
 _FEW_STEPS = 3
-# The stratum of a channel that is not shared.
-KEPT_BACK = -1
 # A channel's values are natural logs, so this is a tenth of a percent.
 _DIGITS = 3
 
@@ -44,21 +43,21 @@ class Verdict:
         for host, step in self._step_of.items():
             self._scores[host] = max(self._scores[host], step.score)
 
-    def strata(self) -> np.ndarray:
-        """For each channel, how the consortium is to count it, or KEPT_BACK if it is not lasting.
+    def roles(self) -> np.ndarray:
+        """How the consortium is to count each channel: as ORDINARY, as SUSPECT, or KEPT_BACK.
 
         Take them from a verdict with nothing shared, or sites would echo each other's suspicions.
         """
         planes, flagged = self._planes, self._flagged()
-        strata = np.where(planes.lasting, ORDINARY, KEPT_BACK)
+        roles = np.where(planes.lasting, ORDINARY, KEPT_BACK)
         for host, correlation in self._correlations.items():
             # People who share files do so with the same few programs, at every site. Only within
             # a site can their peers show whether they are a botnet, so they count for neither side.
             shares_files = all(attack.kind == PEER_SEARCH for attack in planes.attacks[host])
-            stratum = KEPT_BACK if shares_files and not flagged[host] else SUSPECT
-            strata[correlation.controls or self._correlator.rare_channels(host)] = stratum
-        strata[[m.channel for m in self._matches.values() if m.score >= FLAG_SCORE]] = SUSPECT
-        return strata
+            role = KEPT_BACK if shares_files and not flagged[host] else SUSPECT
+            roles[correlation.controls or self._correlator.rare_channels(host)] = role
+        roles[[m.channel for m in self._matches.values() if m.score >= FLAG_SCORE]] = SUSPECT
+        return roles
 
     def suspects(self, site: str) -> tuple[Suspect, ...]:
         """The hosts with any evidence against them, the most suspect first."""
@@ -117,8 +116,9 @@ class Verdict:
     def _suspects_elsewhere(self, channel: int) -> int:
         """About how many suspects of other sites have this channel's like."""
         planes, shared = self._planes, self._shared
-        known = planes.likeness.rows_like(channel, shared.suspect) / shared.n_epochs
-        here = planes.hosts_of(planes.likeness.twins(channel)).tolist()
+        suspects = shared.of_class(planes.classes[channel]).suspect
+        known = float(planes.likeness.rows_like(channel, suspects)) / shared.n_epochs
+        here = planes.hosts_like(channel).tolist()
         return max(round(known) - sum(host in planes.attacks for host in here), 0)
 
     def _beacon(self, site: str, step: Step) -> Beacon:

@@ -140,7 +140,7 @@ def botnet(
             note(f"{remark} ({capture.name})" if as_sites else remark)
     findings = search_together(captures) if as_sites else search(captures[0])
     if as_sites and findings.model is None:
-        note("No site has five hosts that talk alike, so nothing was shared: each is judged alone.")
+        note("Too few hosts have lasting channels to share any, so each site is judged alone.")
     if report is not None:
         from dsmeans.report.page import save
         from dsmeans.report.suspects import botnet_page
