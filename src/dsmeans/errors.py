@@ -7,3 +7,7 @@ class InputError(ValueError):
 
 class ClusterCapWarning(UserWarning):
     """The data holds more clusters than `max_clusters` allows."""
+
+
+class UntimelyRowsWarning(UserWarning):
+    """Rows were left out of a stream, as they are older than its window or from the future."""

@@ -13,7 +13,7 @@ from dsmeans.botnet.findings import Totals
 from dsmeans.botnet.formats import Format, Layout
 from dsmeans.botnet.log_files import find_afternoons, find_logs
 from dsmeans.botnet.services import ICMP, PING, TCP, parse_ports, parse_protocols, rank
-from dsmeans.botnet.times import bare_hours, to_seconds
+from dsmeans.botnet.times import bare_hours
 from dsmeans.errors import InputError
 from dsmeans.tables.batch import Tally
 from dsmeans.tables.folder import table_files
@@ -22,6 +22,7 @@ from dsmeans.tables.infer.numbers import Marks, to_numbers
 from dsmeans.tables.options import ReadOptions
 from dsmeans.tables.source import Part, Source
 from dsmeans.tables.table import File
+from dsmeans.tables.times import to_seconds
 from dsmeans.words import counted, first_few
 
 FLOWS = pl.Schema(

@@ -1,7 +1,9 @@
-"""One site's stream: chunks, a window over them, and a model with lasting ids."""
+"""One site's stream: a window over its rows, and a model with lasting ids."""
 
 from collections import deque
 from collections.abc import Sequence
+from datetime import timedelta
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,16 +20,21 @@ from dsmeans.clustering.columns import (
 from dsmeans.clustering.fit import FitOptions, fit_cells
 from dsmeans.clustering.lazy_rows import Rows
 from dsmeans.clustering.model import Model
+from dsmeans.clustering.model.events import Event
+from dsmeans.clustering.quiet import Evidence, renew
 from dsmeans.clustering.summary.summarizer import Summarizer
-from dsmeans.errors import InputError
+from dsmeans.clustering.windows import ChunkWindow, TimeWindow
+from dsmeans.durations import to_duration
+
+# Of the events that no one has looked at, the latest are held.
+_MOST_EVENTS = 100_000
 
 
 class Stream:
     """Absorbs rows, and fits a model only when one is read.
 
-    With a `window`, the model covers the last `window` chunks of `chunk_size` rows, the one that
-    is being filled among them. The clusters do not depend on when the model is read; ids and
-    events are relative to the last model that was.
+    A `window` is a number of chunks of `chunk_size` rows, or a duration. Ids are relative to the
+    last model that was read, and so are the clusters that a quiet spell keeps.
     """
 
     def __init__(
@@ -35,77 +42,95 @@ class Stream:
         columns: Sequence[Column],
         options: FitOptions = FitOptions(),  # noqa: B008 (frozen)
         *,
-        window: int | None = None,
+        window: int | str | timedelta | None = None,
         chunk_size: int = 10_000,
     ) -> None:
-        if chunk_size < 1 or (window is not None and window < 1):
-            raise InputError("window and chunk_size must be at least 1")
         self.columns, self.options = tuple(columns), options
-        self._chunk_size = None if window is None else chunk_size
-        self._closed: deque[Cells] = deque(maxlen=(window or 1) - 1)
-        self._open, self._open_rows = self._new_chunk(), 0
+        d = len(columns)
+        new_summary = partial(Summarizer, d, max_cells=options.max_cells(d), scale=options.scale)
+        self._window = (
+            TimeWindow(new_summary, to_duration(window))
+            if isinstance(window, str | timedelta)
+            else ChunkWindow(new_summary, window, chunk_size)
+        )
         self._logged = any(column.log for column in columns)
         self._model: Model | None = None
-        self._stale = True
+        self._n_new_rows = 0.0
+        self._newest_time: float | None = None
+        self._unseen_events: deque[Event] = deque(maxlen=_MOST_EVENTS)
+        # None once there is a newer model than the one whose events were last looked at.
+        self._seen_events: tuple[Event, ...] | None = None
+        self.n_too_old = self.n_from_future = 0
+        # As of the last model that was read: by id, and the time of the newest rows that it fitted.
+        self.evidence: dict[int, Evidence] = {}
+        self.model_time: float | None = None
 
     @property
     def n_rows(self) -> float:
         """The rows in the window."""
-        return self._open.n_rows + sum(chunk.n_rows for chunk in self._closed)
+        return self._window.n_rows
 
-    def add(self, rows: Rows, weights: np.ndarray | None = None) -> None:
-        """Absorb (n, d) raw rows. If any is bad, none is absorbed."""
+    def add(
+        self,
+        rows: Rows,
+        weights: np.ndarray | None = None,
+        times: np.ndarray | None = None,
+        latest: float = np.inf,
+    ) -> None:
+        """Absorb (n, d) raw rows. If any is bad, none is absorbed.
+
+        `times` are Unix seconds. Rows after `latest`, or older than the window, are only counted.
+        """
         rows = as_table(rows, len(self.columns))
         weights = as_weights(weights, len(rows))
         check_values(rows, self.columns)
-        rows = transform(rows, self.columns)
-        if self._chunk_size is None:
-            self._open.add_checked(rows, weights)
-            self._stale |= len(rows) > 0
-            return
-        start = 0
-        while start < len(rows):
-            if self._open_rows == self._chunk_size:
-                self._closed.append(self._open.cells())
-                self._open, self._open_rows = self._new_chunk(), 0
-            room = self._chunk_size - self._open_rows
-            at = slice(start, min(start + room, len(rows)))
-            self._open.add_checked(rows[at], None if weights is None else weights[at])
-            self._open_rows += at.stop - start
-            self._stale, start = True, at.stop
+        n_given = len(rows)
+        if times is not None and not (is_past := times <= latest).all():
+            rows, times = rows[:][is_past], times[is_past]
+            weights = None if weights is None else weights[is_past]
+        n_too_old = self._window.add(transform(rows, self.columns), weights, times)
+        self.n_too_old += n_too_old
+        self.n_from_future += n_given - len(rows)
+        if n_taken := len(rows) - n_too_old:
+            self._n_new_rows += n_taken * (1.0 if weights is None else float(weights.mean()))
+            if times is not None:
+                self._newest_time = max(float(times.max()), self._newest_time or -np.inf)
 
     def add_few(self, rows: Any) -> bool:
         """`add` with little overhead, if the rows are a few and plainly good. Returns whether."""
-        if self._logged or not is_ready(rows) or not (n := len(rows)):
+        if self._logged or not (is_ready(rows) and len(rows) and self._window.add_few(rows)):
             return False
-        is_within_chunk = self._chunk_size is None or self._open_rows + n <= self._chunk_size
-        if not (is_within_chunk and self._open.add_few(rows)):
-            return False
-        self._open_rows += n
-        self._stale = True
+        self._n_new_rows += len(rows)
         return True
 
     def resume(self, cells: Cells, model: Model) -> None:
-        """Go on from a finished fit, whose rows count as one chunk."""
-        self._open.add_cells(cells)
-        self._open_rows = self._chunk_size or 0
-        self._model, self._stale = model, False
+        """Go on from a finished fit."""
+        self._window.resume(cells)
+        self._model = model
 
     def cells(self) -> Cells:
         """The rows in the window."""
-        return Cells.concatenate([*self._closed, self._open.cells()])
+        return self._window.cells()
 
     def model(self) -> Model:
-        if self._stale or self._model is None:
-            self._model = fit_cells(
-                self.cells(),
-                self.options,
-                columns=self.columns,
-                parent=self._model,
-            )
-            self._stale = False
+        if self._model is None:
+            self._model = fit_cells(self.cells(), self.options, columns=self.columns)
+            self.model_time = self._newest_time
+        elif self._n_new_rows:
+            # Rows that came and left again between two readings show nothing.
+            n_new_rows = min(self._n_new_rows, self.n_rows)
+            renewal = renew(self._model, self.evidence, self.cells(), n_new_rows, self.options)
+            self._model, self.evidence = renewal
+            self.model_time = self._newest_time if renewal.is_fresh else self.model_time
+            self._unseen_events += self._model.events
+            self._seen_events = None
+        self._n_new_rows = 0.0
         return self._model
 
-    def _new_chunk(self) -> Summarizer:
-        d = len(self.columns)
-        return Summarizer(d, max_cells=self.options.max_cells(d), scale=self.options.scale)
+    def events(self) -> tuple[Event, ...]:
+        """What has happened since the last look, in order. The same again until more rows come."""
+        self.model()
+        if self._seen_events is None:
+            self._seen_events = tuple(self._unseen_events)
+            self._unseen_events.clear()
+        return self._seen_events

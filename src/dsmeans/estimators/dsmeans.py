@@ -1,6 +1,7 @@
 """DSMeans: one site's clustering as a scikit-learn estimator."""
 
 from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from numbers import Integral
 from typing import Any, Literal, Self
@@ -17,9 +18,12 @@ from dsmeans.clustering.model import Model
 from dsmeans.clustering.model.events import Event
 from dsmeans.clustering.nearest.router import Router
 from dsmeans.clustering.nearest.search import Flat
+from dsmeans.clustering.quiet import kept_ids
 from dsmeans.clustering.stream import Stream
 from dsmeans.errors import InputError
 from dsmeans.estimators.inputs import Features, is_blank, is_dask, row_counts
+from dsmeans.estimators.timing import add_in_time
+from dsmeans.tables.given_times import without_time
 
 
 class DSMeans(ClusterMixin, TransformerMixin, BaseEstimator):
@@ -37,8 +41,8 @@ class DSMeans(ClusterMixin, TransformerMixin, BaseEstimator):
         The others are X-Means, which takes clusters for round Gaussians of one variance.
     scale : bool, default=True
         Whether each column is measured by its own spread, so that units do not matter.
-    window : int or None, default=None
-        How many chunks `partial_fit` remembers. None remembers all rows.
+    window : int, str, timedelta or None, default=None
+        What `partial_fit` remembers: so many chunks, a duration such as "7d", or all rows.
     chunk_size : int, default=10_000
         The rows in a chunk of the window.
     random_state : int, RandomState or None, default=0
@@ -54,7 +58,7 @@ class DSMeans(ClusterMixin, TransformerMixin, BaseEstimator):
     feature_names_in_ : ndarray of shape (n_features_in_,)
         Only if the first input was a frame with named columns.
 
-    `model_`, `n_clusters_`, `cluster_ids_`, `cluster_centers_` and `events_` are properties.
+    `model_`, `n_clusters_`, `cluster_ids_`, `cluster_centers_` and all others are properties.
 
     Examples
     --------
@@ -78,7 +82,7 @@ class DSMeans(ClusterMixin, TransformerMixin, BaseEstimator):
         *,
         criterion: Literal["valley", "bic", "aic"] = "valley",
         scale: bool = True,
-        window: int | None = None,
+        window: int | str | timedelta | None = None,
         chunk_size: int = 10_000,
         random_state: int | np.random.RandomState | None = 0,
         n_clusters: int | None = None,
@@ -107,23 +111,28 @@ class DSMeans(ClusterMixin, TransformerMixin, BaseEstimator):
         self.labels_ = found.labels
         return self
 
-    def partial_fit(self, X: Any, y: object = None, sample_weight: Any = None) -> Self:
+    def partial_fit(
+        self, X: Any, y: object = None, sample_weight: Any = None, *, time: Any = None
+    ) -> Self:
         """Absorb a batch of any size, or none of it if a value is bad.
 
+        `time` is each row's time, one time for all, or the name of a column of `X`.
         The model is fitted again only when it is next read.
         """
         stream = self._stream
-        if stream is not None and sample_weight is None and stream.add_few(X):
+        if time is not None:
+            X, time = without_time(X, time)
+        if stream is not None and sample_weight is None and time is None and stream.add_few(X):
             pass
         elif is_blank(X):
             return self
         elif stream is None:
             features, rows = Features.learn(X, type(self).__name__)
             stream = self._new_stream(features)
-            stream.add(rows, sample_weight)
+            add_in_time(stream, rows, sample_weight, time)
             self._begin(features, stream)
         else:
-            stream.add(self._features.rows(X), sample_weight)
+            add_in_time(stream, self._features.rows(X), sample_weight, time)
         self.__dict__.pop("labels_", None)
         return self
 
@@ -175,9 +184,7 @@ class DSMeans(ClusterMixin, TransformerMixin, BaseEstimator):
         except InputError:
             if self.__sklearn_is_fitted__():
                 raise
-        raise NotFittedError(
-            f"This {type(self).__name__} has no rows yet. Call fit or partial_fit first."
-        )
+        raise self._not_fitted()
 
     @property
     def n_clusters_(self) -> int:
@@ -195,11 +202,52 @@ class DSMeans(ClusterMixin, TransformerMixin, BaseEstimator):
 
     @property
     def events_(self) -> tuple[Event, ...]:
-        """How the clusters differ from those of the model that was read before this one."""
-        return self.model_.events
+        """What has happened to the clusters since `events_` was last read, in order."""
+        return self._renewed().events()
+
+    @property
+    def kept_ids_(self) -> list[int]:
+        """The clusters that stay as they were, as the window has too few rows to judge them."""
+        return kept_ids(self._renewed().evidence)
+
+    @property
+    def model_time_(self) -> datetime | None:
+        """The time of the newest rows that the model was fitted on. None if rows had no time."""
+        seconds = self._renewed().model_time
+        return None if seconds is None else datetime.fromtimestamp(seconds, UTC)
+
+    @property
+    def model_age_(self) -> timedelta | None:
+        """From `model_time_` until now."""
+        return None if (time := self.model_time_) is None else datetime.now(UTC) - time
+
+    @property
+    def rows_too_old_(self) -> int:
+        """The rows that were older than the window when they came."""
+        return self._begun().n_too_old
+
+    @property
+    def rows_from_future_(self) -> int:
+        """The rows that were dated more than a day ahead of this machine's clock."""
+        return self._begun().n_from_future
 
     def __sklearn_is_fitted__(self) -> bool:
         return self._stream is not None and self._stream.n_rows > 0
+
+    def _renewed(self) -> Stream:
+        """The stream, with its model up to date."""
+        _ = self.model_
+        return self._begun()
+
+    def _begun(self) -> Stream:
+        if self._stream is None:
+            raise self._not_fitted()
+        return self._stream
+
+    def _not_fitted(self) -> Exception:
+        return NotFittedError(
+            f"This {type(self).__name__} has no rows yet. Call fit or partial_fit first."
+        )
 
     def _fit_dask(self, data: Any, sample_weight: Any) -> Self:
         from dsmeans.estimators.dask_collections import no_rows, summarize
@@ -223,8 +271,9 @@ class DSMeans(ClusterMixin, TransformerMixin, BaseEstimator):
         """Parameters are read here, so a change takes effect at the next `fit`."""
         if not isinstance(self.scale, bool | np.bool_):
             raise InputError(f"scale must be True or False, not {self.scale!r}")
-        if not isinstance(self.window, Integral | None):
-            raise InputError(f"window must be a whole number or None, not {self.window!r}")
+        window = int(self.window) if isinstance(self.window, Integral) else self.window
+        if not isinstance(window, int | str | timedelta | None):
+            raise InputError(f"window must be a whole number, a duration or None, not {window!r}")
         if not isinstance(self.chunk_size, Integral):
             raise InputError(f"chunk_size must be a whole number, not {self.chunk_size!r}")
         seed: Any = self.random_state
@@ -233,7 +282,6 @@ class DSMeans(ClusterMixin, TransformerMixin, BaseEstimator):
         options = FitOptions(
             self.max_clusters, self.criterion, bool(self.scale), seed, self.n_clusters
         )
-        window = None if self.window is None else int(self.window)
         return Stream(features.columns, options, window=window, chunk_size=int(self.chunk_size))
 
     def _begin(self, features: Features, stream: Stream) -> None:

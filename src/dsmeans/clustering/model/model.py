@@ -127,7 +127,7 @@ class Model:
         parts = self.scale.apply(self.prototypes)
         within = parts.count @ parts.variance / parts.n_rows
         # The variance in the directions that rows vary in.
-        variance = within @ within / (within.sum() or 1) + self._floor / len(within)
+        variance = within @ within / (within.sum() or 1) + self.floor / len(within)
         squares = self.distances(rows) ** 2
         weights = np.exp((squares.min(axis=1, keepdims=True) - squares) / (2 * variance))
         return weights / weights.sum(axis=1, keepdims=True)
@@ -171,7 +171,7 @@ class Model:
             raise InputError(
                 f"cannot make {n_clusters} clusters of {outline.tree.n_leaves} distinct rows"
             )
-        fields = assemble(outline, n_clusters, self.scale, self._floor)
+        fields = assemble(outline, n_clusters, self.scale, self.floor)
         totals = fields["totals"]  # of a sample perhaps, and without strays
         fields["totals"] = replace(totals, count=totals.count * self.totals.n_rows / totals.n_rows)
         return replace(self, **fields, events=())
@@ -262,7 +262,7 @@ class Model:
         return None if np.array_equal(ids, np.arange(len(ids))) else ids
 
     @cached_property
-    def _floor(self) -> float:
+    def floor(self) -> float:
         """The part of each unit that stands for the columns' resolution."""
         return max(
             float((self.units - fresh_spread(self.scale.apply(self.prototypes))).min()), 1e-12

@@ -1,0 +1,79 @@
+"""Cells to Unix seconds."""
+
+import numpy as np
+import polars as pl
+
+from dsmeans.errors import InputError
+
+_YEAR_FIRST = (
+    "%Y-%m-%d %H:%M:%S%.f",
+    "%Y-%m-%d %H:%M:%S%.f%#z",
+    "%Y-%m-%d %H:%M",
+    "%Y-%m-%d %H:%M%#z",
+)
+_DAY_FIRST = ("%d-%m-%Y %I:%M:%S %p", "%d-%m-%Y %H:%M:%S%.f", "%d-%m-%Y %H:%M")
+_DATE_ALONE = r"^(\d{4})[-/.](\d\d?)[-/.](\d\d?)$"
+# As a count of seconds, 20240131 would be in 1970.
+_DATE_IN_DIGITS = r"^((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)$"
+# As seconds, this is the year 5138. So a larger count is of milliseconds, or of a finer unit.
+_LAST_SECOND = 1e11
+
+
+def to_seconds(cells: pl.Series, *, day_first: bool, pattern: str | None) -> pl.Series:
+    """Null where a cell is no time. One without a zone is taken as UTC."""
+    if cells.dtype in (pl.Datetime, pl.Date):
+        return _seconds(cells)
+    if pattern is not None and cells.dtype == pl.String:
+        return _parse(cells.str.strip_chars(), pattern)
+    if not cells.dtype.is_numeric():
+        cells = cells.cast(pl.String).str.strip_chars()
+    seconds = _from_counts(cells.cast(pl.Float64, strict=False))
+    if seconds.null_count() == cells.null_count() or cells.dtype != pl.String:
+        return seconds
+    dates = cells.str.strip_suffix(" UTC").str.replace_many(["/", "T"], ["-", " "])
+    year_first = dates.str.contains(r"^\d{4}-")
+    for known in _YEAR_FIRST + (_DAY_FIRST if day_first else ()):
+        unread = (seconds.is_null() & (year_first == (known in _YEAR_FIRST))).arg_true()
+        if len(unread):
+            seconds.scatter(unread, _parse(dates.gather(unread), known))
+    if not day_first and seconds.null_count() == len(seconds):
+        _refuse_ambiguous(cells)
+    return seconds
+
+
+def row_times(cells: pl.Series, pattern: str | None = None) -> np.ndarray:
+    """`to_seconds` for a table's column of times, where a date alone will do. NaN if no time."""
+    if cells.dtype == pl.Duration:
+        return (cells.dt.total_microseconds() / 1e6).to_numpy()
+    if not (cells.dtype.is_temporal() or (cells.dtype.is_float() and pattern is None)):
+        cells = cells.cast(pl.String).str.strip_chars()
+        if pattern is None:
+            cells = cells.str.replace(_DATE_ALONE, "$1-$2-$3 00:00")
+            cells = cells.str.replace(_DATE_IN_DIGITS, "$1-$2-$3 00:00")
+    return to_seconds(cells, day_first=False, pattern=pattern).to_numpy()
+
+
+def _from_counts(counts: pl.Series) -> pl.Series:
+    for _ in ("milliseconds", "microseconds", "nanoseconds"):
+        counts = (counts / 1000).zip_with(counts > _LAST_SECOND, counts)
+    return counts.set(~counts.is_between(0, _LAST_SECOND).fill_null(False), None)
+
+
+def _parse(cells: pl.Series, pattern: str) -> pl.Series:
+    try:
+        return _seconds(cells.str.to_datetime(pattern, strict=False, cache=False))
+    except pl.exceptions.PolarsError:
+        raise InputError(f"--time-format {pattern!r} does not describe a date and time") from None
+
+
+def _seconds(times: pl.Series) -> pl.Series:
+    return times.dt.epoch("us") / 1e6
+
+
+def _refuse_ambiguous(cells: pl.Series) -> None:
+    unclear = cells.filter(cells.str.contains(r"^\d\d?[-/.]\d\d?[-/.]\d\d(\d\d)?( |$)"))
+    if len(unclear):
+        raise InputError(
+            f"the time {unclear[0][:40]!r} may have its day or its month first; say which, as in"
+            " --time-format '%d/%m/%Y %H:%M:%S'"
+        )
