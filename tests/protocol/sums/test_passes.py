@@ -138,8 +138,7 @@ def test_rows_outside_their_frame_are_not_given_its_centre(seed):
     strata = {0: of(np.tile(usual, (300, 1))), 7: of(np.tile(few, (8, 1)))}
     outcome = run(strata, np.random.default_rng(seed))[0]
     own = outcome.cells.take(outcome.strata == 7)
-    assert (np.abs(own.mean - few) <= 4 * np.sqrt(own.variance)).all()
-    assert not len(near(own, usual, 0.5))
+    assert len(near(own, few, 1)) == len(own)
 
 
 @SEEDS

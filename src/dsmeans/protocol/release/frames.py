@@ -94,7 +94,7 @@ class Frames:
         allowed = _DEVIATIONS * np.hypot(square_error, 2 * to_whole * error) + _ROUNDING / present
         is_one = self.is_whole & (off_whole < np.minimum(allowed, _MOST_OFF_WHOLE / self.unit**2))
         is_constant = self._still_constant(second, unknown_rows)
-        mean = np.where(is_constant, self.expected.mean, np.where(is_one, whole, mean))
+        mean = np.where(is_constant, self.expected.mean[0], np.where(is_one, whole, mean))
         return Cells(count, mean, np.where(is_one | is_constant, 0, variance))
 
     def _still_constant(self, second: np.ndarray, unknown_rows: float) -> np.ndarray:
@@ -105,7 +105,9 @@ class Frames:
 
 
 def constant_columns(cells: Cells) -> np.ndarray:
-    return ((cells.variance == 0) & (cells.mean == cells.mean[0])).sum(axis=0) == len(cells)
+    """(d,): the columns that hold one value, but for the rounding of merges."""
+    reach = np.ptp(cells.mean, axis=0) + np.sqrt(cells.variance.max(axis=0))
+    return reach <= 1e-13 * np.abs(cells.mean[0])
 
 
 def _likely_variance(measured: np.ndarray, error: np.ndarray, expected: np.ndarray) -> np.ndarray:

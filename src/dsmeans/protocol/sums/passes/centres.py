@@ -35,8 +35,6 @@ _ALWAYS_SPLIT = 8
 _SETTLING_PASSES = 2
 # A pool ends after so many passes on centres: when it began with nothing, or with earlier cells.
 _MOST_PASSES, _MOST_RESUMED_PASSES = 10, 5
-# With more of the rows than this in cells that are far too light, fewer cells would do better.
-_LIGHT_SHARE = 0.1
 # The spread of a constant column, as a share of its value.
 _CONSTANT_SPREAD = 1e-4
 # In a flag that is nearly always 0, a smaller spread would be that of the noise.
@@ -97,16 +95,10 @@ class Centres(msgspec.Struct, tag=3, array_like=True, dict=True):
         known |= {s: Cells.concatenate([found[s], r.far]) for s, r in readings.items()}
         following = _ask(known, kinds, rules, self.n_planned - 1, self.n_allowed - 1)
 
-        counts = np.concatenate([reading.cells.count for reading in readings.values()])
-        is_astray = np.concatenate([reading.is_astray for reading in readings.values()])
-        has_changed = (
-            _size(known) > _size(found)
-            or (counts[is_astray] > rules.sure_count).any()
-            or counts[counts < rules.floor / 2].sum() > _LIGHT_SHARE * everything.n_rows
-        )
+        is_misfit = any(reading.is_misfit(rules) for reading in readings.values())
         if sum(len(layer.frames) for layer in following.layers.values()) > 1.5 * _size(found) + 2:
             following.n_planned = max(following.n_planned, _SETTLING_PASSES)
-        elif has_changed:
+        elif is_misfit or _size(known) > _size(found):
             following.n_planned = max(following.n_planned, 0)
         if min(following.n_planned, following.n_allowed) >= 0:
             return following

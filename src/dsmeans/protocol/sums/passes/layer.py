@@ -26,7 +26,10 @@ _FAR_UNITS = 4.0
 # At most one row in so many is far by chance.
 _ROWS_PER_STRAY = 50
 # A mean square of more than this share of the most that it can be is mostly of clipped rows.
-_MOSTLY_CLIPPED = 0.7
+_MOSTLY_CLIPPED = 0.6
+# A pass fits well enough if no more of the rows than this were badly served by their frames,
+# and too few for a cluster, in floors, were outside them.
+_MISFIT_SHARE, _LOST_FLOORS = 0.1, 7
 
 
 class Reading(NamedTuple):
@@ -35,6 +38,13 @@ class Reading(NamedTuple):
     # For each cell, whether most of its rows were clipped in a column, so that its mean is unknown.
     is_astray: np.ndarray
     n_overlapping: float  # The entities that have rows in both halves of a cell.
+
+    def is_misfit(self, rules: Rules) -> bool:
+        """Whether many rows were outside their frames, or in cells that are far too light."""
+        count = self.cells.count
+        most = max(_MISFIT_SHARE * self.cells.n_rows, rules.sure_count)
+        is_lost = count[self.is_astray].sum() > min(most, _LOST_FLOORS * rules.floor)
+        return bool(is_lost or count[count < rules.floor / 2].sum() > most)
 
 
 class Layer:
@@ -74,15 +84,33 @@ class Layer:
         counts = counts.reshape(len(frames), -1)
         gaps[:, self._gappy] = counts[:, : len(self._gappy)]
         cells = frames.read(near, rules.unknown_rows, gaps)
-        squares = (cells.variance + (cells.mean - frames.expected.mean) ** 2) / frames.unit**2
-        is_clipped = squares > _MOSTLY_CLIPPED * CLIP**2
-        variance = np.where(is_clipped, np.maximum(cells.variance, frames.unit**2), cells.variance)
+        present = np.maximum(near[:, :1] - gaps, 1)
+        squares = near[:, 1 + cells.n_columns :] / present
+        if self._gappy:
+            cells = self._filled(cells, (present < rules.sure_count) & (gaps > present))
+        is_clipped = (squares > _MOSTLY_CLIPPED * CLIP**2) & (gaps <= present)
+        wider = np.maximum(cells.variance, np.maximum(frames.unit, self._typical_unit) ** 2)
+        variance = np.where(is_clipped, wider, cells.variance)
         groups = self._far_groups(far.reshape(shells.noise.shape), cells.n_rows, rules)
         n_overlapping = counts[:, len(self._gappy) :].sum()
         cells = Cells(cells.count, cells.mean, variance)
         # A frame that was merely narrower than the others has still placed its rows.
         is_astray = (is_clipped & (frames.unit >= 0.9 * self._typical_unit)).any(axis=1)
         return Reading(cells, groups, is_astray, n_overlapping)
+
+    def _filled(self, cells: Cells, is_unknown: np.ndarray) -> Cells:
+        """A cell whose rows lack a column takes it from the nearest cell whose rows have it.
+
+        Any other value would keep those rows away, and make a cluster of a pattern of gaps.
+        """
+        mean, variance = cells.mean.copy(), cells.variance.copy()
+        known, points = np.where(is_unknown, np.nan, mean), self._scale.points(mean)
+        for j in np.flatnonzero(is_unknown.any(axis=0)):
+            lacks, has = is_unknown[:, j], np.flatnonzero(~is_unknown[:, j] & (cells.count > 1))
+            if len(has):
+                donor = has[nearest_by_present(self._scale, known[lacks], points[has])]
+                mean[lacks, j], variance[lacks, j] = cells.mean[donor, j], cells.variance[donor, j]
+        return Cells(cells.count, mean, variance)
 
     def _overlapping(self, pieces: Pieces, labels: np.ndarray) -> np.ndarray:
         """For each cell, the entities that would count in both halves if it were split."""
@@ -145,7 +173,7 @@ class Layer:
         )
         mean = shells.expected.mean[found] + shift * unit
         # In a column that the noise spans and in which nothing shows, the group is as other rows.
-        usual = np.minimum(self.frames.expected.pooled().variance, self._scale.spread**2)
+        usual = np.minimum(self.frames.expected.pooled().variance, (4 * self._scale.spread) ** 2)
         is_usual = (np.abs(shift) < 4 * error) & (square - shift**2 < 2 * doubt)
         is_usual &= (error * unit) ** 2 > usual
         mean = np.where(is_usual, np.median(self.frames.expected.mean, axis=0), mean)

@@ -14,6 +14,8 @@ from dsmeans.clustering.frame.scale import Scale
 _HALF_MEAN, _HALF_VARIANCE = 0.8, 0.45
 # Cells touch if the squared distance between them is under (1 + this / d) times their spreads.
 _TOUCH = 8.0
+# A light cell counts as so many times as spread as its neighbour at most, as it may be only noise.
+_MOST_WIDER = 9.0
 
 
 def merge_light(cells: Cells, least_rows: float, scale: Scale) -> Cells:
@@ -40,7 +42,8 @@ def _join_lightest(scaled: Cells, count: np.ndarray, least_rows: float) -> np.nd
         distance = ((scaled.mean - scaled.mean[light]) ** 2).sum(axis=1)
         distance[labels == light] = np.inf
         other = distance.argmin()
-        if distance[other] <= (1 + _TOUCH / scaled.n_columns) * (spread[light] + spread[other]):
+        spreads = spread[other] + min(spread[light], _MOST_WIDER * spread[other])
+        if distance[other] <= (1 + _TOUCH / scaled.n_columns) * spreads:
             count[labels[other]] += count[light]
             labels[labels == light] = labels[other]
     return renumber(labels)
