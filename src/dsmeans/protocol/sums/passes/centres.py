@@ -102,7 +102,7 @@ class Centres(msgspec.Struct, tag=3, array_like=True, dict=True):
             following.n_planned = max(following.n_planned, 0)
         if min(following.n_planned, following.n_allowed) >= 0:
             return following
-        placed = {s: r.cells.take(~r.is_astray) for s, r in readings.items()}
+        placed = {s: r.cells.take(~(r.is_astray & r.is_misfit(rules))) for s, r in readings.items()}
         return _outcome({s: self._at_floor(cells, rules) for s, cells in placed.items()}, kinds)
 
     def _at_floor(self, cells: Cells, rules: Rules) -> Cells:

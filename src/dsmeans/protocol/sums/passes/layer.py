@@ -84,11 +84,11 @@ class Layer:
         counts = counts.reshape(len(frames), -1)
         gaps[:, self._gappy] = counts[:, : len(self._gappy)]
         cells = frames.read(near, rules.unknown_rows, gaps)
-        present = np.maximum(near[:, :1] - gaps, 1)
+        present = np.maximum(near[:, :1] - gaps, 0.5)
         squares = near[:, 1 + cells.n_columns :] / present
         if self._gappy:
             cells = self._filled(cells, (present < rules.sure_count) & (gaps > present))
-        is_clipped = (squares > _MOSTLY_CLIPPED * CLIP**2) & (gaps <= present)
+        is_clipped = (squares > _MOSTLY_CLIPPED * CLIP**2) & (present > rules.sure_count)
         wider = np.maximum(cells.variance, np.maximum(frames.unit, self._typical_unit) ** 2)
         variance = np.where(is_clipped, wider, cells.variance)
         groups = self._far_groups(far.reshape(shells.noise.shape), cells.n_rows, rules)
