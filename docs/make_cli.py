@@ -25,6 +25,7 @@ GUIDES = {
     "demo": "consortium.md",
     "init": "consortium.md#choose-the-terms",
     "join": "consortium.md#set-up-three-sites",
+    "study": "study.md",
     "node": "node.md",
     "status": "consortium.md#operate-it",
     "audit": "consortium.md#operate-it",

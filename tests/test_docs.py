@@ -3,6 +3,8 @@
 import re
 import runpy
 import shlex
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -28,13 +30,14 @@ def prose(page):
 
 
 def commands(language, block):
-    """The arguments of each `dsmeans` command in a block, and the output shown under it."""
+    """Each `dsmeans` command's arguments, the output shown, and whether it ends in `&`."""
     if language == "console":
         transcripts = re.split(r"^(?=\$ )", block.replace("\\\n", ""), flags=re.MULTILINE)
     else:
         transcripts = block.replace("\\\n", "").splitlines(keepends=True) * (language == "sh")
     for found in filter(None, map(COMMAND.match, transcripts)):
-        yield shlex.split(re.split(r" [|>&]", found[1])[0], comments=True), found[2]
+        words = shlex.split(re.split(r" [|>&]", found[1])[0], comments=True)
+        yield words, found[2], found[1].endswith(" &")
 
 
 def parse(words):
@@ -44,13 +47,25 @@ def parse(words):
 
 def is_quick(parameters):
     """Whether it reads files that the page has made, and needs no other process."""
-    files = parameters.get("files", ())
+    inputs = [parameters.get("sample"), parameters.get("consortium")]
+    files = parameters.get("files") or [*filter(None, inputs)]
     alone = not parameters.get("scheduler") and not parameters.get("node")
     return files and alone and all(Path(file).exists() for file in files)
 
 
+@pytest.fixture
+def background():
+    processes = []
+    yield processes
+    for process in processes:
+        process.kill()
+        process.wait()
+
+
 @each_page
-def test_the_examples_run_in_order_in_an_empty_folder(page, tmp_path, monkeypatch, capsys):
+def test_the_examples_run_in_order_in_an_empty_folder(
+    page, tmp_path, monkeypatch, capsys, background
+):
     monkeypatch.chdir(tmp_path)
     namespace, printed = {"__name__": "__main__"}, ""
     for language, block in FENCE.findall(read(page)):
@@ -59,12 +74,17 @@ def test_the_examples_run_in_order_in_an_empty_folder(page, tmp_path, monkeypatc
         if language == "python":
             exec(compile(block, page.name, "exec"), namespace)
         printed = capsys.readouterr().out
-        for words, shown in commands(language, block):
-            if "--help" not in words and "--version" not in words and is_quick(parse(words)):
+        for words, shown, is_background in commands(language, block):
+            if "--help" in words or "--version" in words or not is_quick(parse(words)):
+                continue
+            if is_background:
+                background.append(subprocess.Popen([sys.executable, "-m", "dsmeans", *words]))
+            else:
                 result = CliRunner().invoke(app, words, catch_exceptions=False)
                 assert result.exit_code == 0, result.output
                 if words[0] == "fit":  # Other commands' output is shown abridged.
                     assert set(shown.splitlines()) <= set(result.output.splitlines())
+    assert [process.wait(600) for process in background] == [0] * len(background)
 
 
 def anchors(page):

@@ -1,5 +1,6 @@
 """`dsmeans audit`: show exactly what a site has released."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
@@ -11,6 +12,8 @@ from dsmeans.cli.status import clock
 from dsmeans.words import counted
 
 if TYPE_CHECKING:
+    from dsmeans.clustering.cells import Cells
+    from dsmeans.node.config.consortium import Charter
     from dsmeans.node.storage.audit import Release
 
 _KINDS = {
@@ -30,10 +33,19 @@ def audit(
     """Show what this site has released. The node need not be running."""
     from dsmeans.node.config.folder import SiteFolder
     from dsmeans.node.storage.audit import read_releases
+    from dsmeans.study.record import StudyFolder
 
-    releases = [r for r in read_releases(SiteFolder(site)) if epoch in (None, r.epoch)]
+    folder = SiteFolder(site)
+    studies = [study.account(record) for study, record in StudyFolder.all_of(folder)]
+    is_node = folder.state.exists() or not studies
+    releases = [r for r in (read_releases(folder) if is_node else ()) if epoch in (None, r.epoch)]
     if json:
-        print_json({"releases": [_as_json(release) for release in releases]})
+        print_json({"releases": [_as_json(release) for release in releases], "studies": studies})
+        return
+    for study in studies:
+        _print_study(study)
+    if not is_node:
+        note("`dsmeans study --preview` says what such files hold.")
     elif not releases:
         print("The audit log holds no release" + ("." if epoch is None else f" for epoch {epoch}."))
     elif cells or epoch is not None:
@@ -49,6 +61,14 @@ def audit(
         note("--cells, --epoch N and --json list the cells themselves.")
 
 
+def _print_study(study: dict[str, Any]) -> None:
+    state = "done" if study["done"] else "under way"
+    print(plain(f"Study {study['name']}, begun {clock(study['began'])}, {state}."))
+    print(plain(f"Members: {', '.join(study['members'])}"))
+    print(plain(f"Table: {counted(study['rows'], 'row')} of {study['source']}"))
+    print("Files made:", *study["files"], sep="\n  ", end="\n\n")
+
+
 def _summary(release: "Release") -> list[object]:
     cells, own = release.cells, max((summed.n_rows for summed in release.passes), default=0)
     sizes = [f"{cells.n_rows:,.0f}", f"{cells.count.min():,.0f}" if len(cells) else "-"]
@@ -57,7 +77,18 @@ def _summary(release: "Release") -> list[object]:
 
 
 def _print_cells(release: "Release") -> None:
-    charter, cells = release.charter, release.cells
+    cells = release.cells
+    print(f"Epoch {release.epoch}, ended {clock(release.ended)}: {counted(len(cells), 'cell')}")
+    for summed in release.passes:
+        sent = f"{counted(summed.n_sums, 'masked sum')} of {counted(summed.n_rows, 'row')}"
+        print(plain(f"Sent {sent} ({_KINDS[summed.kind]}); talliers: {', '.join(summed.talliers)}"))
+    if release.pooled:
+        print(plain(f"The cells hold the rows of {', '.join(release.pooled)}."))
+    print_cells(cells, release.charter, release.strata)
+    print()
+
+
+def print_cells(cells: "Cells", charter: "Charter", strata: Sequence[int] = ()) -> None:
     names = [f"log({name})" if name in charter.log else name for name in charter.columns]
     headers = ["rows", *(f"{what} {name}" for name in names for what in ("mean", "variance"))]
     rows = [
@@ -65,21 +96,21 @@ def _print_cells(release: "Release") -> None:
             f"{count:.0f}{f' (stratum {stratum})' if stratum else ''}",
             *(repr(value) for pair in zip(mean, variance, strict=True) for value in pair),
         ]
-        for count, mean, variance, stratum in release.listed()
+        for count, mean, variance, stratum in map(dict.values, cells_json(cells, strata))
     ]
-    print(f"Epoch {release.epoch}, ended {clock(release.ended)}: {counted(len(cells), 'cell')}")
-    for summed in release.passes:
-        sent = f"{counted(summed.n_sums, 'masked sum')} of {counted(summed.n_rows, 'row')}"
-        print(plain(f"Sent {sent} ({_KINDS[summed.kind]}); talliers: {', '.join(summed.talliers)}"))
-    if release.pooled:
-        print(plain(f"The cells hold the rows of {', '.join(release.pooled)}."))
     if rows:
         print_table(headers, rows)
-    print()
+
+
+def cells_json(cells: "Cells", strata: Sequence[int] = ()) -> list[dict[str, Any]]:
+    fields = cells.count.tolist(), cells.mean.tolist(), cells.variance.tolist()
+    return [
+        {"count": round(count), "mean": mean, "variance": variance, "stratum": stratum}
+        for count, mean, variance, stratum in zip(*fields, strata or [0] * len(cells), strict=True)
+    ]
 
 
 def _as_json(release: "Release") -> dict[str, Any]:
-    keys = ("count", "mean", "variance", "stratum")
     return {
         "epoch": release.epoch,
         "ended": release.ended,
@@ -96,5 +127,5 @@ def _as_json(release: "Release") -> dict[str, Any]:
             }
             for summed in release.passes
         ],
-        "cells": [dict(zip(keys, cell, strict=True)) for cell in release.listed()],
+        "cells": cells_json(release.cells, release.strata),
     }

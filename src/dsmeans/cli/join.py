@@ -55,4 +55,5 @@ def join(
         print(render_member(member))
     note(f"Entered {name} in {consortium}, with fingerprint {fingerprint}.")
     note("Every other site needs that file, or the entry appended to its own copy.")
-    note(f"The key stays in {site.key}. Next: dsmeans node {shlex.quote(str(site.path))}")
+    path = shlex.quote(str(site.path))
+    note(f"The key stays in {site.key}. Next: dsmeans study {path} FILE, or dsmeans node {path}")

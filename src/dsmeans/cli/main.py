@@ -20,6 +20,7 @@ from dsmeans.cli import (
     reproduce,
     simulate,
     status,
+    study,
 )
 from dsmeans.cli.printing import note, plain
 from dsmeans.errors import InputError
@@ -59,6 +60,7 @@ app.command()(reproduce.reproduce)
 app.command()(demo.demo)
 app.command()(init.init)
 app.command()(join.join)
+app.command()(study.study)
 app.command()(node.node)
 app.command()(status.status)
 app.command()(audit.audit)

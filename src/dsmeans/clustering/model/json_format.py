@@ -69,6 +69,7 @@ class _Document(_Header):
     parts: list[_Part] = []
     joins: list[tuple[_Id, _Id, _Chance | None]] = []
     alternatives: list[tuple[_Id, _Chance]] = []
+    contributors: tuple[str, ...] = ()
 
 
 def encode(model: "Model") -> bytes:
@@ -100,6 +101,7 @@ def encode(model: "Model") -> bytes:
             for (a, b), p in zip(*map(np.ndarray.tolist, outline.tree), strict=True)
         ],
         model.alternatives,
+        model.contributors,
     )
     return msgspec.json.encode(document)
 
@@ -139,6 +141,7 @@ def decode(data: bytes) -> dict[str, Any]:
     return {
         "outline": outline,
         "alternatives": document.alternatives,
+        "contributors": document.contributors,
         "columns": tuple(Column(column.name, column.log) for column in document.columns),
         "scale": scale,
         "ids": field(document.clusters, "id"),

@@ -69,6 +69,7 @@ class Model:
     events: tuple[Event, ...] = ()  # since the parent model
     # How many clusters the rows may hold, each with its chance. Empty if nothing says.
     alternatives: list[tuple[int, float]] = field(default_factory=list)
+    contributors: tuple[str, ...] = ()  # of a study: the sites whose rows it describes
 
     def __repr__(self) -> str:
         return f"Model({self.n_clusters} clusters, {self.n_rows} rows, {len(self.columns)} columns)"

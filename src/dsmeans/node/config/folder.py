@@ -85,6 +85,10 @@ class SiteFolder:
         return self.path / "alerts.sqlite"
 
     @property
+    def studies(self) -> Path:
+        return self.path / "studies"
+
+    @property
     def token(self) -> Path:
         return self.path / "api.token"
 

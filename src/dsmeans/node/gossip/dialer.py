@@ -46,12 +46,7 @@ class Dialer:
         self._links: dict[str, Link] = {}
         self._model_hash: str | None = None
         self._rounds_held = 0
-        self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0),
-            timeout=aiohttp.ClientTimeout(envelope.EXCHANGE_SECONDS, connect=CONNECT_SECONDS),
-            cookie_jar=aiohttp.DummyCookieJar(),
-            auto_decompress=False,
-        )
+        self._session = new_session()
 
     async def open(self) -> None:
         """Make a link to each peer that has an address."""
@@ -103,7 +98,7 @@ class Dialer:
                 await self._converse(link, link.calls.popleft() if link.calls else b"")
                 link.is_up = True
             except (Refused, aiohttp.ClientError, OSError) as error:
-                self._contacts.fail(link.peer, _explain(error, link))
+                self._contacts.fail(link.peer, explain(error, link.url.split("/")[2], link.is_up))
                 link.is_up = False
                 link.calls.clear()
             link.tried.set()
@@ -140,9 +135,17 @@ class Dialer:
         await runner.ask(runner.durable.set_peers, [p for p, k in self._links.items() if k.is_up])
 
 
-def _explain(error: Exception, link: Link) -> str:
+def new_session() -> aiohttp.ClientSession:
+    return aiohttp.ClientSession(
+        connector=aiohttp.TCPConnector(limit=0),
+        timeout=aiohttp.ClientTimeout(envelope.EXCHANGE_SECONDS, connect=CONNECT_SECONDS),
+        cookie_jar=aiohttp.DummyCookieJar(),
+        auto_decompress=False,
+    )
+
+
+def explain(error: Exception, address: str, was_up: bool) -> str:
     """In our own words, since the library's can hold the proxy's password."""
-    address = link.url.split("/")[2]
     match error:
         case Refused():
             return str(error)
@@ -162,4 +165,4 @@ def _explain(error: Exception, link: Link) -> str:
         case TimeoutError():
             return f"no answer from {address}"
     # In TLS 1.3 a refused client sees a good handshake, and then the connection ends.
-    return f"{address} hung up" + ("" if link.is_up else f"; perhaps {NOT_ACCEPTED}")
+    return f"{address} hung up" + ("" if was_up else f"; perhaps {NOT_ACCEPTED}")

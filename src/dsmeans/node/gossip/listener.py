@@ -13,6 +13,7 @@ from dsmeans.node.config.folder import SiteFolder
 from dsmeans.node.gossip import envelope
 from dsmeans.node.gossip.contacts import Contacts
 from dsmeans.node.gossip.envelope import Refused, TooLarge
+from dsmeans.node.gossip.roster import Roster
 from dsmeans.node.gossip.tls import server_context
 
 # A member makes one call at a time; the second allows for one that it has given up on. So a
@@ -26,33 +27,16 @@ class Listener:
         self._calls: Counter[str] = Counter()
         app = web.Application()
         app.router.add_post(envelope.PATH, self._answer)
-        self._server = web.AppRunner(
-            app, access_log=None, auto_decompress=False, shutdown_timeout=0.1, lingering_time=1
-        )
+        self._server = server_of(app)
 
     async def open(self) -> None:
-        """Listen, or listen anew for a changed roster. A site with no address does neither."""
-        if self._server.server is None:
-            await self._server.setup()
-        for site in self._server.sites:
-            await site.stop()
-        roster = self._contacts.roster
-        address = Address.parse(self._listen) if self._listen else roster.addresses.get(roster.site)
-        if address is None or roster.site not in roster.certificates:
-            return
-        # The roster's address is how others reach this site, which may be through a NAT.
-        host = address.host if self._listen or is_loopback(address.host) else None
-        context = server_context(self._folder, roster.certificates.values())
-        try:
-            await web.TCPSite(self._server, host, address.port, ssl_context=context).start()
-        except OSError as error:
-            raise InputError(f"cannot listen for peers at {address}: {error.strerror}") from None
+        await listen(self._server, self._folder, self._contacts.roster, self._listen)
 
     async def close(self) -> None:
         await self._server.cleanup()
 
     async def _answer(self, request: web.Request) -> web.Response:
-        peer = self._identify(request)
+        peer = identify(request, self._contacts.roster)
         if self._calls[peer] >= CALLS_PER_PEER:
             return self._reply(429, peer, refusal="too many calls at once")
         self._calls[peer] += 1
@@ -73,21 +57,48 @@ class Listener:
         except (OSError, HttpProcessingError, web.RequestPayloadError):
             raise Refused("its message broke off, or came too slowly") from None
         answer = await self._contacts.unwrap(peer, received, since)
-        self._identify(request)  # It may have been removed while its message came in.
+        identify(
+            request, self._contacts.roster
+        )  # It may have been removed while its message came in.
         return answer
-
-    def _identify(self, request: web.Request) -> str:
-        """Checked on every request, since a connection can outlast a member or a certificate."""
-        tls, roster = request.get_extra_info("ssl_object"), self._contacts.roster
-        peer = roster.name_of(tls.getpeercert(binary_form=True)) if tls else None
-        if peer is None or peer == roster.site or roster.expiry(peer, time.time()):
-            refusal = web.HTTPForbidden()
-            refusal.force_close()
-            raise refusal
-        return peer
 
     def _reply(
         self, status: int, peer: str, message: bytes = b"", refusal: str | None = None
     ) -> web.Response:
         body = envelope.encode(self._contacts.wrap(peer, message, refusal))
         return web.Response(status=status, body=body)
+
+
+def server_of(app: web.Application) -> web.AppRunner:
+    return web.AppRunner(
+        app, access_log=None, auto_decompress=False, shutdown_timeout=0.1, lingering_time=1
+    )
+
+
+async def listen(server: web.AppRunner, folder: SiteFolder, roster: Roster, at: str | None) -> None:
+    """Listen, or listen anew for a changed roster. A site with no address does neither."""
+    if server.server is None:
+        await server.setup()
+    for site in server.sites:
+        await site.stop()
+    address = Address.parse(at) if at else roster.addresses.get(roster.site)
+    if address is None or roster.site not in roster.certificates:
+        return
+    # The roster's address is how others reach this site, which may be through a NAT.
+    host = address.host if at or is_loopback(address.host) else None
+    context = server_context(folder, roster.certificates.values())
+    try:
+        await web.TCPSite(server, host, address.port, ssl_context=context).start()
+    except OSError as error:
+        raise InputError(f"cannot listen for peers at {address}: {error.strerror}") from None
+
+
+def identify(request: web.Request, roster: Roster) -> str:
+    """Checked on every request, since a connection can outlast a member or a certificate."""
+    tls = request.get_extra_info("ssl_object")
+    peer = roster.name_of(tls.getpeercert(binary_form=True)) if tls else None
+    if peer is None or peer == roster.site or roster.expiry(peer, time.time()):
+        refusal = web.HTTPForbidden()
+        refusal.force_close()
+        raise refusal
+    return peer

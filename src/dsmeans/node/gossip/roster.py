@@ -27,12 +27,12 @@ class Roster:
     addresses: dict[str, Address]
 
     @classmethod
-    def of(cls, consortium: Consortium, site: str) -> "Roster":
+    def of(cls, consortium: Consortium, site: str, *, needs_mask_keys: bool = False) -> "Roster":
         certificates = consortium.roster()
         keyless = [name for name, certificate in certificates.items() if not certificate.mask_key]
-        if keyless and consortium.protocol == "sums":
+        if keyless and (needs_mask_keys or consortium.protocol == "sums"):
             raise InputError(
-                f"the certificate of {keyless[0]!r} has no key for the sums protocol; "
+                f"the certificate of {keyless[0]!r} has no key for the sums protocol or a study; "
                 "upgrade dsmeans at that site, and run `dsmeans join` there again"
             )
         return cls(site, certificates, consortium.addresses())

@@ -44,12 +44,6 @@ class Release:
     def ended(self) -> float:
         return (self.epoch + 1) * self.charter.epoch_seconds
 
-    def listed(self) -> Iterator[tuple[int, list[float], list[float], int]]:
-        """Each cell's count, means, variances and stratum."""
-        cells = self.cells
-        counts = map(round, cells.count.tolist())
-        return zip(counts, cells.mean.tolist(), cells.variance.tolist(), self.strata, strict=True)
-
 
 def encode_release(released: Released, charter: Charter) -> bytes:
     cells = pack_cells(released.cells)

@@ -15,7 +15,7 @@ def lock_folder(folder: SiteFolder) -> Iterator[None]:
         try:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            raise InputError(f"another node is already running on {folder.path}") from None
+            raise InputError(f"another node or study is already running on {folder.path}") from None
         yield
 
 

@@ -36,6 +36,10 @@ def add(vectors: Iterable[bytes]) -> bytes:
     return _pack(np.add.reduce([_unpack(vector) for vector in vectors]))
 
 
+def less(vector: bytes, share: bytes) -> bytes:
+    return _pack(_unpack(vector) - _unpack(share))
+
+
 def share(
     noise: np.ndarray,
     unknown_rows: float,

@@ -10,7 +10,6 @@ from collections.abc import Iterable, Mapping
 from functools import cached_property
 
 from dsmeans.clustering.cells import Cells
-from dsmeans.clustering.frame.scale import Scale
 from dsmeans.errors import InputError
 from dsmeans.protocol.agreement.difference import Difference
 from dsmeans.protocol.agreement.digest import Digest
@@ -23,7 +22,7 @@ from dsmeans.protocol.site import Call, Contribution
 from dsmeans.protocol.sums.books import Books
 from dsmeans.protocol.sums.coverage import POOL, Pooled, PoolRecord, read_pooled
 from dsmeans.protocol.sums.messages import NOTE
-from dsmeans.protocol.sums.passes.layer import nearest_by_present
+from dsmeans.protocol.sums.own_part import own_and_others
 from dsmeans.protocol.sums.passes.question import Outcome, most_cells
 from dsmeans.protocol.sums.pooling import Pooling
 from dsmeans.protocol.sums.stock import Stock
@@ -32,9 +31,6 @@ from dsmeans.protocol.wire.roster import Roster
 
 _ROSTER = Format("record of a roster", tuple[str, ...], version=1)
 _ROSTER_PREFIX = "roster/"
-# A site that has this share of a cell's noisy count may be the only one in it. It lies
-# apart only if nearly all its rows are in such cells.
-_OWN_SHARE, _NEARLY_ALL = 0.4, 0.9
 
 
 class SumsSite(AgreeingSite):
@@ -243,11 +239,8 @@ class SumsSite(AgreeingSite):
         for pooled in reversed(self._books.coverage.counted):
             epochs = [e for e in pooled.epochs_of(self.name) if e in self._stock.covered()]
             if (strata := self._stock.pieces(epochs)) and len(cells := pooled.digest.cells):
-                own, scale = Pieces.concatenate([*strata.values()]), Scale.of(cells)
-                labels = nearest_by_present(scale, own.cells.mean, scale.points(cells.mean))
-                is_own = own.counts(labels, len(cells)) > cells.count * _OWN_SHARE
-                if is_own[labels].mean() > _NEARLY_ALL:
-                    return self._named_apart(cells.take(is_own), cells.take(~is_own))
+                if parts := own_and_others(Pieces.concatenate([*strata.values()]), cells):
+                    return self._named_apart(*parts)
                 break
         return []
 
