@@ -4,11 +4,13 @@ import csv
 import functools
 import inspect
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
+from dsmeans.durations import to_duration
 from dsmeans.errors import InputError
 from dsmeans.tables.options import ReadOptions
 
@@ -37,6 +39,14 @@ Columns = Annotated[
 Ignore = Annotated[list[str] | None, option("--ignore", "Leave these columns out.", COLUMNS, "A,B")]
 Log = Annotated[
     list[str] | None, option("--log", "Cluster these columns on a log scale.", COLUMNS, "A,B")
+]
+Time = Annotated[
+    str | None,
+    option("--time", "Count each row by its time in this column, not by order.", COLUMNS, "COLUMN"),
+]
+TimeFormat = Annotated[
+    str | None,
+    option("--time-format", "How times read, such as '%d/%m/%Y %H:%M'.", COLUMNS, "FORMAT"),
 ]
 
 Seed = Annotated[int, option("--seed", "The same seed gives the same result.", CLUSTERING, "N")]
@@ -81,6 +91,16 @@ def split_names(values: list[str] | str | None) -> list[str]:
         next(csv.reader([" ".join(line.splitlines())], skipinitialspace=True)) for line in lines
     )
     return [name.strip() for row in rows for name in row if name.strip()]
+
+
+def window_of(text: str | None) -> int | str | None:
+    """A number of epochs, or else a duration."""
+    if text is None:
+        return None
+    with suppress(ValueError):
+        return int(text)
+    to_duration(text)
+    return text
 
 
 def fit_options(

@@ -2,6 +2,7 @@
 
 import json
 import math
+import shlex
 import shutil
 import sys
 from collections.abc import Collection, Mapping, Sequence
@@ -90,6 +91,12 @@ def print_choice(choice: "Choice") -> None:
         note(f"Left out ({reason}): {first_few(names, _MOST_NAMES)}")
     for hint in choice.hints:
         note(f"Hint: {hint}")
+
+
+def note_unused_time(choice: "Choice", instead: str) -> None:
+    """For a run without --time."""
+    if name := next((n for n, why in choice.left_out.items() if why == "timestamp"), None):
+        note(f"Hint: {instead}; to count rows by their own time, add --time {shlex.quote(name)}")
 
 
 def print_tally(tally: "Tally") -> None:

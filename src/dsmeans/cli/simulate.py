@@ -9,7 +9,7 @@ import typer
 from dsmeans.cli import options, simulate_options
 from dsmeans.cli.labelling import check_targets, label_rows
 from dsmeans.cli.options import option, split_names
-from dsmeans.cli.printing import print_choice, print_json, print_tally
+from dsmeans.cli.printing import note, note_unused_time, print_choice, print_json, print_tally
 from dsmeans.cli.progress import announce_compilation, progress
 from dsmeans.cli.simulate_options import SITES
 from dsmeans.cli.simulate_output import as_json, note_doubts, print_result, write_report
@@ -34,6 +34,8 @@ class _Use(NamedTuple):
     columns: options.Columns = None
     ignore: options.Ignore = None
     log: options.Log = None
+    time: options.Time = None
+    time_format: options.TimeFormat = None
     keep: options.Keep = None
 
 
@@ -49,7 +51,7 @@ class _Use(NamedTuple):
 def simulate(
     *,
     file: Annotated[
-        Path | None, typer.Argument(metavar="[FILE]", help="A table, its rows in time order.")
+        Path | None, typer.Argument(metavar="[FILE]", help="A table, in time order or with --time.")
     ] = None,
     consortium: dict[str, Any],
     protocol: Annotated[
@@ -77,7 +79,15 @@ def simulate(
         _refuse(paper, "needs --protocol paper")
     _check_split(consortium, owner, file, use)
     settings = {**consortium, **generator, **network, "seed": fit.seed}
-    Settings(**settings)  # bad values are refused before any long work
+    of_time = (
+        {"epoch_seconds", "window"}
+        if isinstance(settings.get("window"), str)
+        else {"epoch_seconds"}
+    )
+    # Bad values are refused before any long work.
+    Settings(**{name: value for name, value in settings.items() if name not in of_time})
+    if use.time is None:
+        _refuse({"time_format": use.time_format}, "needs --time")
     if str(model_path) == "-":
         raise InputError("--model takes the name of a file")
 
@@ -97,6 +107,8 @@ def simulate(
         label_rows([batch], result.model, labels)
     if report is not None:
         write_report(result, file, read, report)
+    if result.timeline:
+        note(f"Time: {result.timeline.describe()}")
     note_doubts(result)
     if json:
         print_json(as_json(result, read))
@@ -125,20 +137,28 @@ def _read(
 ) -> tuple["Batch", dict[str, Any], "HowRead"]:
     """The table as a batch to label, as arguments of `simulate`, and how it was read."""
     from dsmeans.tables.infer.features import choose_columns
-    from dsmeans.tables.rows import RowReader
+    from dsmeans.tables.rows import RowReader, check_skipped
+    from dsmeans.tables.times import dated
 
-    named = {"truth": use.truth, "owners": owner}
+    named = {"truth": use.truth, "owners": owner, "time": use.time}
     roles = {role: table.find(name) for role, name in named.items() if name}
     left_out = [*split_names(use.ignore), *roles.values()]
     choice = choose_columns(table, split_names(use.columns), left_out, split_names(use.log))
     print_choice(choice)
+    if use.time is None:
+        note_unused_time(choice, "the order of the rows was taken for time")
     keep = list(dict.fromkeys(map(table.find, split_names(use.keep))))
     reader = RowReader(table, choice.names, [*keep, *roles.values()])
     batch = reader.read_all()
+    if use.time:
+        batch, times = dated(batch, roles["time"], use.time_format, reader.tally)
+        check_skipped(reader.tally, table.options.max_skipped)
     print_tally(reader.tally)
     data: dict[str, Any] = {
         role: batch.kept[name].filter(batch.usable) for role, name in roles.items()
     }
     data |= {"rows": batch.rows, "columns": choice.columns}
+    if use.time:
+        data["time"] = times
     kept = batch.kept.select(batch.kept[name] for name in keep)
     return replace(batch, kept=kept), data, (choice, reader.tally)

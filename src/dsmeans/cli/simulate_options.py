@@ -4,6 +4,7 @@ from typing import Annotated, Any, get_args
 
 import typer
 
+from dsmeans.cli.options import window_of
 from dsmeans.errors import InputError
 from dsmeans.protocol.paper.options import Election, Estimator, Form, PaperOptions
 from dsmeans.simulation.settings import TABLE_SITES, Partition, Settings
@@ -33,7 +34,13 @@ def consortium(
         int | None,
         _sites(f"Chunks per site. By default {Settings.epochs}; fewer for a small FILE."),
     ] = None,
-    window: Annotated[int | None, _sites("The epochs that a model covers. By default all.")] = None,
+    window: Annotated[
+        str | None,
+        _sites("The epochs that a model covers, by default all; with --time also 12h or 7d."),
+    ] = None,
+    epoch_seconds: Annotated[
+        float | None, _sites("With --time: the length of an epoch, as on a node.", "SECONDS")
+    ] = None,
     split: Annotated[
         str, _sites("even; skewed, for about three classes a site; or a column of sites.", "HOW")
     ] = Settings.split,
@@ -44,7 +51,7 @@ def consortium(
         int, _sites("No cell has fewer rows. It also sets the noise; 1 means none.")
     ] = Settings.min_rows,
 ) -> dict[str, Any]:
-    return _changed(locals(), None)
+    return _changed({**locals(), "window": window_of(window)}, None)
 
 
 def generator(

@@ -33,24 +33,34 @@ def write_report(result: "Result", file: Path | None, read: "HowRead | None", pa
 def note_doubts(result: "Result") -> None:
     if result.coverage < _NOTABLE_COVERAGE:
         note(f"Hint: only {result.coverage:.0%} of the window's rows are behind the model")
+    if (last := result.history[-1]).kept_ids:
+        age = f"; the model is {counted(last.model_age, 'epoch')} old" if last.model_age else ""
+        kept = counted(len(last.kept_ids), "cluster")
+        note(f"Hint: {kept} kept from earlier, as the last window has too few rows{age}")
     for doubt in result.doubts[:_DOUBTS_SHOWN]:
         note(f"Hint: {doubt}")
 
 
 def as_json(result: "Result", read: "HowRead | None") -> dict[str, Any]:
+    timeline = result.timeline
     history = [
         {
             "epoch": epoch.epoch,
+            **({"start": timeline.time_of(epoch.epoch)} if timeline else {}),
             "rounds": epoch.rounds,
             "agreed": epoch.agreed,
             "n_clusters": epoch.model.n_clusters if epoch.model else 0,
             "events": [{"kind": e.kind, "id": e.id, "others": e.others} for e in epoch.events],
+            "kept_ids": epoch.kept_ids,
+            "model_age_epochs": epoch.model_age,
         }
         for epoch in result.history
     ]
     return {
         **result.summary(),
         **({"rows_skipped": read[1].skipped, "left_out": read[0].left_out} if read else {}),
+        "rows_too_old": timeline.n_too_old if timeline else 0,
+        "rows_from_future": timeline.n_from_future if timeline else 0,
         "sites": len(result.sites),
         "contributors": [result.owners.get(site, site) for site in result.contributors],
         "doubts": result.doubts,

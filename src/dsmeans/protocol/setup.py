@@ -28,6 +28,8 @@ class Terms:
     fit: FitOptions = field(default_factory=FitOptions)
     # A finite run ends here: no later epoch closes, so the window rests while the sites agree.
     last_epoch: int | None = None
+    # Every row has a time of its own, by which it leaves the window.
+    by_time: bool = False
 
     def __post_init__(self) -> None:
         for name in ("epoch_seconds", "window", "min_rows"):
@@ -80,6 +82,9 @@ class Setup:
     min_rows: int = 1
     # Tells apart the lives of a site that lost its state. Stored records override it.
     incarnation: int = 0
+    # Above 0, a new site's first rows do not wait for their epoch to end. They go out as of the
+    # last epoch, once no late one has come for so long.
+    backlog_seconds: float = 0.0
     # None trusts every relay, as a simulation can.
     signer: Signer | None = None
     # What `sums` makes its masks from.

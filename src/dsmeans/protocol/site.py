@@ -16,6 +16,7 @@ until one returns None. Any message may be lost, repeated or late.
 """
 
 import hashlib
+import math
 import random
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable, Mapping, Sequence
@@ -26,8 +27,10 @@ import numpy as np
 from dsmeans.clustering.cells import Cells
 from dsmeans.clustering.columns import as_rows, check_values, transform
 from dsmeans.clustering.model import Model
+from dsmeans.errors import InputError
 from dsmeans.protocol.events import ModelChanged, Released, SiteEvent
 from dsmeans.protocol.release.intake import Intake, Ledger
+from dsmeans.protocol.release.lateness import Untimely, strata_by_lateness
 from dsmeans.protocol.release.outbox import MAX_CELLS, Outbox
 from dsmeans.protocol.setup import Setup
 
@@ -89,6 +92,11 @@ class Site(ABC):
         self._random = random.Random(f"{setup.seed}/{setup.name}")
         max_pieces = _CHUNK_DETAIL * self.max_cells
         self._intake = Intake(setup, max_pieces, self.terms.epoch_at(now), records or {})
+        # The epoch that this site's backlog goes out for, if it has one, and when.
+        self.backlog_epoch: int | None = None
+        self._backlog_due = math.inf
+        if self.ledger.waiting:
+            self._put_off_backlog(now)
         self._events: list[SiteEvent] = []
         self._next_round = now
         self._stored = {k: v for k, v in (records or {}).items() if not Intake.owns(k)}
@@ -101,16 +109,29 @@ class Site(ABC):
         now: float,
         entities: Sequence[str] | np.ndarray | None = None,
         strata: np.ndarray | None = None,
-    ) -> None:
-        """Take raw rows (n, d), with each row's entity if the terms ask for one.
+        times: np.ndarray | None = None,
+    ) -> Untimely:
+        """Take raw rows (n, d), with each row's entity and Unix time if the terms ask for them.
 
         `strata` gives each row a small number. Each stratum has cells of its own.
         Bad rows raise InputError, and none of the batch is taken.
         """
         rows = as_rows(rows, len(self.terms.columns))
         check_values(rows, self.terms.columns)
+        if self.terms.by_time != (times is not None) or (self.terms.by_time and strata is not None):
+            raise InputError("rows have times, and then no strata, if and only if the terms say so")
         self._advance(now)
+        untimely = Untimely()
+        if times is not None:
+            strata, untimely = strata_by_lateness(times, now, self._intake.chunk_epoch, self.terms)
+            if not (is_timely := strata >= 0).all():
+                rows, strata = rows[is_timely], strata[is_timely]
+                entities = None if entities is None else np.asarray(entities)[is_timely]
+            # While a long history is read, all rows may be too old. The rest are yet to come.
+            if (times < now - self.setup.backlog_seconds).any() or self._backlog_due == math.inf:
+                self._put_off_backlog(now)
         self._intake.add(transform(rows, self.terms.columns), self.model, entities, strata)
+        return untimely
 
     def tick(self, now: float) -> list[Call]:
         """Close the epochs that have ended, and run a round of gossip if one is due."""
@@ -178,6 +199,11 @@ class Site(ABC):
         return self._intake.epoch
 
     @property
+    def awaits_backlog(self) -> bool:
+        """Whether the site may yet release rows for the epoch that has closed."""
+        return self._intake.chunk_epoch < self.epoch
+
+    @property
     def incarnation(self) -> int:
         return self._intake.incarnation
 
@@ -192,6 +218,10 @@ class Site(ABC):
 
     def contributions(self) -> list[Contribution]:
         """Whose rows the model covers, where the protocol knows."""
+        return []
+
+    def kept_ids(self) -> list[int]:
+        """The clusters that stay as they were, as the window has too few rows to judge them."""
         return []
 
     def coverage(self) -> float | None:
@@ -255,12 +285,19 @@ class Site(ABC):
         self.model_hash = model_hash or hashlib.sha256(changed.model.to_bytes()).hexdigest()[:16]
         self._events.append(changed)
 
+    def _put_off_backlog(self, now: float) -> None:
+        if self.awaits_backlog:
+            self.backlog_epoch = self._intake.chunk_epoch
+            self._backlog_due = now + self.setup.backlog_seconds
+
     def _advance(self, now: float) -> bool:
         """Move to the epoch of `now`, and tell whether any was released."""
         epoch = self.terms.epoch_at(now)
         if epoch > self._intake.epoch:
             self._intake.close(epoch)
             self._slide()
+        elif now >= self._backlog_due and self.awaits_backlog and self.ledger.waiting:
+            self._intake.close(self.epoch)
         if not (self.may_release and self._intake.due):
             return False
         self._release(self._intake.take_due(), now)

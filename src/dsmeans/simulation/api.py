@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import fields, replace
+from datetime import timedelta
 from functools import partial
+from time import time as clock
 from typing import Any
 
 import numpy as np
@@ -19,7 +21,9 @@ from dsmeans.simulation.run import SiteFactory, run, site_names
 from dsmeans.simulation.scenario import deal
 from dsmeans.simulation.scores import adjusted_rand
 from dsmeans.simulation.settings import TABLE_CHUNK_ROWS, TABLE_SITES, Settings
+from dsmeans.simulation.timeline import lay_out
 from dsmeans.tables.frames import frame_to_rows, is_frame, numeric_names
+from dsmeans.tables.given_times import FUTURE_SECONDS, given_times, without_time
 
 # How the truth of a row that is noise, or has none, reads as text.
 _NO_CLASS = ("-1", "-1.0", "", "None", "nan", "<NA>")
@@ -30,6 +34,8 @@ def simulate(
     *,
     truth: Any = None,
     owners: Any = None,
+    time: Any = None,
+    epoch_seconds: float | None = None,
     columns: Sequence[Column] | None = None,
     protocol: str | SiteFactory = "sums",
     fit: FitOptions | None = None,
@@ -40,7 +46,8 @@ def simulate(
 
     `rows` is an array or a data frame in time order; without it, the paper's generator makes rows.
     `truth` gives each row's class, for scoring and for `split="skewed"`; -1 or a missing value is
-    noise. `owners` gives each row's site. Other keywords are the fields of `Settings`,
+    noise. `owners` gives each row's site. `time` gives each row's time, or names its column: then
+    order does not matter, and `window` may be a duration. Other keywords are those of `Settings`,
     and with `protocol="paper"` those of `PaperOptions`.
 
     >>> result = simulate(sites=10, groups=3, epochs=2, seed=1)
@@ -52,12 +59,20 @@ def simulate(
         raise InputError(f"{next(iter(paper))} belongs to the paper protocol")
     if paper:
         protocol = partial(PaperSite, options=PaperOptions(**paper))
+    window = settings.get("window")
+    if (is_duration := isinstance(window, str | timedelta)) or epoch_seconds is not None:
+        if time is None or rows is None:
+            raise InputError("a window or an epoch in units of time needs the rows' times (--time)")
+        if "epochs" in settings:
+            raise InputError("the rows' times give the number of epochs; leave out --epochs")
+        settings["window"] = None if is_duration else window
     if rows is None:
-        if truth is not None or owners is not None:
-            raise InputError("truth and owners describe rows, and no rows were given")
+        if truth is not None or owners is not None or time is not None:
+            raise InputError("time, truth and owners describe rows, and no rows were given")
         chosen = Settings(**settings)
         return run(generate(chosen), chosen, protocol, fit=fit, progress=progress)
     chosen = Settings(**{"sites": TABLE_SITES, **settings})
+    rows, time = without_time(rows, time)
     if is_frame(rows):
         columns = columns or [Column(name) for name in numeric_names(rows)]
         rows = frame_to_rows(rows, [column.name for column in columns])
@@ -75,15 +90,22 @@ def simulate(
     if "epochs" not in settings:
         affordable = len(rows) // (TABLE_CHUNK_ROWS * (len(named) or chosen.sites))
         chosen = replace(chosen, epochs=min(max(affordable, 1), chosen.epochs))
-    scenario = deal(rows, chosen, truth, owners, tuple(columns) if columns else None)
+    timeline = None
+    if time is not None:
+        times, latest = given_times(time, len(rows)), clock() + FUTURE_SECONDS
+        timeline = lay_out(rows, times, latest, window, chosen.epochs, epoch_seconds)
+        chosen = replace(chosen, epochs=len(timeline.spans), window=timeline.window)
+    spans = timeline.spans if timeline else ()
+    scenario = deal(rows, chosen, truth, owners, tuple(columns) if columns else None, spans)
     result = run(scenario, chosen, protocol, fit=fit, progress=progress)
     doubts = result.doubts + [
         f"at {named.get(site.name, site.name)}, {other_units(column)}"
         for site in result.sites
         for column in site.columns_apart()
     ]
-    window, _ = scenario.pooled(max(0, chosen.epochs - (chosen.window or chosen.epochs)))
-    return _compared(replace(result, owners=named, doubts=doubts), window, fit or FitOptions())
+    result = replace(result, owners=named, doubts=doubts, timeline=timeline)
+    last_rows, _ = scenario.pooled(max(0, chosen.epochs - (chosen.window or chosen.epochs)))
+    return _compared(result, last_rows, fit or FitOptions())
 
 
 def _compared(result: Result, rows: np.ndarray, fit: FitOptions) -> Result:

@@ -54,9 +54,12 @@ class Evaluator:
     def close_epoch(self, sites: list[Site], epoch: int) -> None:
         site = _typical(sites)
         model = site.model if site else None
-        before = self._history[-1].model if self._history else None
+        before = next((past.model for past in reversed(self._history) if past.model), None)
         events = events_between(before, model) if model and model is not before else ()
-        self._history.append(Epoch(epoch, None, self.agree(sites, epoch), model, events))
+        found = Epoch(epoch, None, self.agree(sites, epoch), model, events)
+        if site and (epochs := [c.epoch for c in site.contributions() if c.rows != 0]):
+            found = found._replace(kept_ids=tuple(site.kept_ids()), model_age=epoch - max(epochs))
+        self._history.append(found)
 
     def result(
         self,

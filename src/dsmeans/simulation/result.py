@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from dsmeans.clustering.model import Model
 from dsmeans.clustering.model.lineage import Event
 from dsmeans.protocol.site import Site
+from dsmeans.simulation.timeline import Timeline
 
 
 class Epoch(NamedTuple):
@@ -18,6 +19,10 @@ class Epoch(NamedTuple):
     # The model that most sites hold, and the events that lead to it from the last epoch's.
     model: Model | None
     events: tuple[Event, ...]
+    # In a quiet spell: the clusters that are kept as they were, and the epochs since the newest
+    # rows of the model.
+    kept_ids: tuple[int, ...] = ()
+    model_age: int = 0
 
 
 @dataclass(frozen=True)
@@ -58,6 +63,8 @@ class Result:
     ari_to_pooled: float | None = None
     # Where rows came with their owners: each site's name, and whose rows it has.
     owners: dict[str, str] = field(repr=False, default_factory=dict)
+    # Where rows came with their times.
+    timeline: Timeline | None = field(repr=False, default=None)
 
     def summary(self) -> dict[str, Any]:
         """The figures alone, fit for JSON."""

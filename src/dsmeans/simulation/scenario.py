@@ -1,5 +1,6 @@
 """Who sees which rows, and when."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -52,8 +53,9 @@ def deal(
     truth: np.ndarray | None = None,
     owners: np.ndarray | None = None,
     columns: tuple[Column, ...] | None = None,
+    spans: Sequence[np.ndarray] = (),
 ) -> Scenario:
-    """Spread a table over sites and epochs. The order of its rows is time.
+    """Spread a table over sites and epochs. `spans` has each epoch's rows, or else order is time.
 
     `truth` and `owners` hold a small integer for each row. With `owners`, that is the row's site.
     """
@@ -69,7 +71,7 @@ def deal(
         classes = np.unique(truth, return_inverse=True)[1]
         holders = skewed_holders(int(classes.max()) + 1, n_sites, rng)
     chunks = []
-    for span in np.array_split(np.arange(len(rows)), settings.epochs):
+    for span in spans or np.array_split(np.arange(len(rows)), settings.epochs):
         if owners is not None:
             sites = owners[span]
         elif holders is not None:

@@ -57,6 +57,8 @@ class Tally:
     """Skipped rows that had too many cells, or were not JSON."""
     nameless: Counter[str] = field(default_factory=Counter)
     """For the entity column, how many of its cells were empty."""
+    undated: str = ""
+    """On the rows that had no time."""
 
     def admit(self, part: Part, place: str = "line {}") -> Batch:
         """Count a part's rows, and make a batch of those with a finite number in every cell."""
@@ -83,6 +85,11 @@ class Tally:
         bad_cells = (~finite[skipped & ~part.broken]).sum(axis=0).tolist()
         self.blame += Counter(dict(zip(part.numbers.columns, bad_cells, strict=True)))
 
+    def count_undated(self, column: str, n_rows: int, example: object) -> None:
+        """Skip rows that were admitted."""
+        self.rows, self.skipped = self.rows - n_rows, self.skipped + n_rows
+        self.undated = f"no time in {column!r} ({n_rows:,}, such as {str(example or '')[:40]!r})"
+
     def describe(self) -> str:
         """One line on the skipped rows: how many, where, and which columns are to blame."""
         worst = [f"{name!r} ({count:,})" for name, count in self.blame.most_common(PLACES_SHOWN)]
@@ -92,8 +99,7 @@ class Tally:
         causes += [f"no entity in {name!r} ({n:,})" for name, n in self.nameless.items()]
         if misfits := self.broken - self.nameless.total():
             causes.append(f"{misfits:,} that do not fit the table's columns")
+        causes += filter(None, [self.undated])
         more = ", ..." if self.skipped > len(self.places) else ""
-        return (
-            f"{self.skipped:,} of {self.rows + self.skipped:,} rows"
-            f" ({', '.join(self.places)}{more}): {'; '.join(causes)}"
-        )
+        places = f" ({', '.join(self.places)}{more})" if self.places else ""
+        return f"{self.skipped:,} of {self.rows + self.skipped:,} rows{places}: {'; '.join(causes)}"

@@ -1,9 +1,12 @@
 """Cells to Unix seconds."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 
 from dsmeans.errors import InputError
+from dsmeans.tables.batch import Batch, Tally
 
 _YEAR_FIRST = (
     "%Y-%m-%d %H:%M:%S%.f",
@@ -51,6 +54,21 @@ def row_times(cells: pl.Series, pattern: str | None = None) -> np.ndarray:
             cells = cells.str.replace(_DATE_ALONE, "$1-$2-$3 00:00")
             cells = cells.str.replace(_DATE_IN_DIGITS, "$1-$2-$3 00:00")
     return to_seconds(cells, day_first=False, pattern=pattern).to_numpy()
+
+
+def dated(batch: Batch, column: str, pattern: str | None, tally: Tally) -> tuple[Batch, np.ndarray]:
+    """The batch without the rows that have no time in a kept column, and the others' times."""
+    cells = batch.kept[column].filter(batch.usable)
+    times = row_times(cells, pattern) if len(cells) else np.empty(0)
+    if (has_time := np.isfinite(times)).all():
+        return batch, times
+    usable, n_undated = batch.usable.copy(), int(np.count_nonzero(~has_time))
+    usable[batch.usable] = has_time
+    tally.count_undated(column, n_undated, cells[int(has_time.argmin())])
+    n_skipped = batch.n_skipped + n_undated
+    return replace(batch, rows=batch.rows[has_time], usable=usable, n_skipped=n_skipped), times[
+        has_time
+    ]
 
 
 def _from_counts(counts: pl.Series) -> pl.Series:

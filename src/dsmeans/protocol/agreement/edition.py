@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import msgspec
 
 from dsmeans.clustering.model import Model
+from dsmeans.clustering.quiet import Evidence
 from dsmeans.errors import InputError
 from dsmeans.protocol.agreement.messages import Stamp, Standing
 from dsmeans.protocol.setup import Terms
@@ -30,6 +31,8 @@ class Provenance(msgspec.Struct, array_like=True, frozen=True):
     # The fingerprint of the last edition of an earlier epoch, from which the events lead.
     parent: Fingerprint | None
     inherited: Count
+    # By id, what a quiet spell takes to judge each cluster. Empty after a plain fit.
+    evidence: dict[int, Evidence] = {}
 
 
 _FORMAT = Format("model", tuple[Provenance, bytes], version=1)
@@ -65,6 +68,8 @@ def read_edition(data: bytes, terms: Terms) -> Edition:
         raise BadMessage(f"malformed model: {error}") from error
     if model.columns != terms.columns:
         raise BadMessage("a model has other columns than the consortium")
+    if provenance.evidence and sorted(provenance.evidence) != model.ids.tolist():
+        raise BadMessage("a model's provenance is about other clusters than its own")
     return _stamped(model, provenance, plain, data)
 
 

@@ -14,6 +14,7 @@ from typing import Any
 import msgspec
 
 from dsmeans.clustering.cells import Cells
+from dsmeans.clustering.quiet import kept_ids
 from dsmeans.protocol.agreement.apart import columns_apart
 from dsmeans.protocol.agreement.difference import Difference, compare, within_budget
 from dsmeans.protocol.agreement.digest import Digest, seal, unseal
@@ -24,6 +25,7 @@ from dsmeans.protocol.agreement.store import Store
 from dsmeans.protocol.agreement.succession import Succession
 from dsmeans.protocol.agreement.timer import RefitTimer
 from dsmeans.protocol.events import ModelChanged, Released
+from dsmeans.protocol.release.lateness import still_in_window
 from dsmeans.protocol.setup import Setup
 from dsmeans.protocol.site import Call, Contribution, Job, Site
 from dsmeans.protocol.wire.format import BadMessage, Format, fingerprint
@@ -253,6 +255,10 @@ class AgreeingSite(Site):
     def contributions(self) -> list[Contribution]:
         return self._succession.current.contributions() if self._succession.current else []
 
+    def kept_ids(self) -> list[int]:
+        current = self._succession.current
+        return kept_ids(current.provenance.evidence) if current else []
+
     def coverage(self) -> float | None:
         released = self._own_rows_in_window()
         rows = released + self._closed_rows_waiting()
@@ -266,7 +272,10 @@ class AgreeingSite(Site):
 
     def _pooled(self, digests: Iterable[Digest], stratum: int | None = None) -> Cells:
         chosen = (
-            d.cells if stratum is None else d.cells.take(d.strata == stratum) for d in digests
+            still_in_window(d.cells, d.strata, self._store.newest - d.epoch, self.terms)
+            if stratum is None
+            else d.cells.take(d.strata == stratum)
+            for d in digests
         )
         return Cells.concatenate([Cells.empty(len(self.terms.columns)), *chosen])
 

@@ -36,6 +36,8 @@ class _Counters(msgspec.Struct, array_like=True):
     received: int = 0
     released: int = 0
     expired: int = 0
+    # Whether the open chunk is of the epoch before `epoch`, for which nothing has been released.
+    is_backlog: bool = False
 
 
 _COUNTERS = Format("outbox record", _Counters, version=1)
@@ -50,6 +52,7 @@ class Intake:
         entities = np.empty(0, np.int64) if setup.terms.by_entity else None
         self._nothing = Waiting.of(Cells.empty(len(setup.terms.columns)), epoch, entities)
         self._counters = _Counters(setup.incarnation, epoch, next_release=epoch)
+        self._counters.is_backlog = setup.backlog_seconds > 0
         if _COUNTERS_KEY in records:
             self._counters = _COUNTERS.decode(records[_COUNTERS_KEY])
         # Both are by stratum. Only `close` and `settle` change the rows of closed epochs.
@@ -67,6 +70,11 @@ class Intake:
     @property
     def epoch(self) -> int:
         return self._counters.epoch
+
+    @property
+    def chunk_epoch(self) -> int:
+        """The epoch that the open chunk will be released for."""
+        return self.epoch - self._counters.is_backlog
 
     @property
     def incarnation(self) -> int:
@@ -112,7 +120,8 @@ class Intake:
             self._counters.expired += round(waiting.cells.n_rows - kept.cells.n_rows)
             self.closed[stratum] = kept
         self._chunks = {}
-        self._counters.epoch = next_epoch
+        self._counters.next_release = min(self._counters.next_release, self.chunk_epoch)
+        self._counters.epoch, self._counters.is_backlog = next_epoch, False
         self._changed.update(_KEYS)
 
     def take_due(self) -> list[int]:
@@ -159,7 +168,7 @@ class Intake:
 
     def _new_chunk(self, start: Waiting, model: Model | None) -> RowChunk | EntityChunk:
         kind = EntityChunk if self._terms.by_entity else RowChunk
-        return kind(start, self.epoch, self.max_pieces, self.scale(model))
+        return kind(start, self.chunk_epoch, self.max_pieces, self.scale(model))
 
     def _open(self) -> dict[int, Waiting]:
         return {stratum: chunk.waiting() for stratum, chunk in self._chunks.items()}

@@ -38,6 +38,8 @@ class Outbox:
                 if stratum
                 else self._max_cells - len(cells)
             )
+            if self._setup.terms.by_time:  # Late rows are not the few.
+                room = self._max_cells // len(self._intake.closed)
             more = self._cut(stratum, epoch, model, room)
             cells = Cells.concatenate([cells, more])
             strata += [stratum] * len(more)

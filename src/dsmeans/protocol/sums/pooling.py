@@ -40,7 +40,11 @@ class Host(Protocol):
     """What a pool needs of its site."""
 
     may_release: bool
+    backlog_epoch: int | None
     model: Model | None
+
+    @property
+    def awaits_backlog(self) -> bool: ...
 
     def holds(self, basis: list[tuple[int, str]]) -> bool:
         """Whether it has these digests, by epoch and site, as far as they are in the window."""
@@ -78,11 +82,12 @@ class Pooling:
 
     @property
     def _is_wanted(self) -> bool:
-        """An epoch has one pool, and late rows join the next. Only the last epoch has more."""
+        """An epoch has one pool, and late rows join the next, unless that is too long to wait."""
         books, setup = self._books, self._setup
         if not books.leaders:
             return self._heard_wanted == books.newest or bool(self._stock.waiting())
-        may_lead = books.newest == setup.terms.last_epoch and setup.name not in books.leaders
+        is_pressing = books.newest in (setup.terms.last_epoch, self._host.backlog_epoch)
+        may_lead = is_pressing and setup.name not in books.leaders
         return may_lead and bool(self._stock.waiting())
 
     def end(self, token: bytes) -> None:
@@ -192,7 +197,9 @@ class Pooling:
             self._leader = None
         # A site that restarted while it led need not wait to find that the leader is gone.
         is_orphaned = key is not None and key.leader == member.index and not self._leader
-        if self._leader or (key and not is_orphaned) or not self._is_wanted:
+        # A site leads once in an epoch, and saves that turn for its own backlog.
+        may_lead = self._is_wanted and not self._host.awaits_backlog
+        if self._leader or (key and not is_orphaned) or not may_lead:
             self._leaderless_since = None
             return
         if self._leaderless_since is None:

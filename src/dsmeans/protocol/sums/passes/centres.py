@@ -86,9 +86,11 @@ class Centres(msgspec.Struct, tag=3, array_like=True, dict=True):
             for (stratum, layer), part in zip(self.layers.items(), parts, strict=False)
         }
         found = {s: self._at_floor(reading.cells, rules) for s, reading in readings.items()}
-        if not _size(found):
+        if not (_size(found) or np.delete(totals.rows, list(found)).any()):
             return Outcome.empty(rules.n_columns)
-        everything = Cells.concatenate(found.values()).pooled()
+        # If all rows are of strata that have no centre yet, those start from what was expected.
+        expected = (layer.frames.expected for layer in self.layers.values())
+        everything = Cells.concatenate(found.values() if _size(found) else expected).pooled()
         overlap = sum(reading.n_overlapping for reading in readings.values()) / everything.n_rows
         kinds = totals.kinds(min(max(float(overlap), 0.0), 1.0) if rules.by_entity else None)
         known = _one_cell_each(everything, totals)
