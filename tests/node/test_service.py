@@ -9,11 +9,12 @@ import pytest
 from msgspec.structs import replace
 
 from dsmeans.errors import InputError
+from dsmeans.node.api.client import ApiError
 from dsmeans.node.config.consortium import read_consortium
 from dsmeans.node.config.joining import join
 from dsmeans.node.storage.audit import read_releases
 from dsmeans.node.storage.lock import lock_folder
-from tests.node.harness import CHARTER, GROUP_ROWS, Nodes, edit, group, without
+from tests.node.harness import CHARTER, GROUP_ROWS, Nodes, Threads, edit, group, without
 from tests.node.proxy import Proxy
 
 
@@ -202,3 +203,14 @@ def test_a_site_that_lost_state_skips_to_the_end_and_reports_the_gap(nodes, loss
     status = nodes.agree_on(3 * GROUP_ROWS)
     assert [cluster["size"] for cluster in status["clusters"]] == [GROUP_ROWS] * 3
     assert [gap["source"] for gap in status["gaps"]] == ["state", f"file {log}"]
+
+
+def test_a_released_table_is_not_taken_again_by_accident_after_starting_over(tmp_path):
+    with Threads(tmp_path, CHARTER) as nodes:
+        start(nodes, "a")
+        nodes.stop("a")
+        edit(nodes.path, lambda terms: terms.update(window=800))
+        nodes.launch("a", start_over=True)
+        with pytest.raises(ApiError, match="again=1"):
+            nodes.client("a").post_rows(group(0))
+        assert json.loads(nodes.client("a").request("/rows?again=1", group(0)))["rows"] == 100

@@ -19,8 +19,11 @@ from dsmeans.study.messages import Answer, Ask, Plan, Question
 from dsmeans.study.own_table import OwnTable
 from dsmeans.study.sealing import Seal
 
-# On centres, for some hundreds of rows: three passes that split cells, and two that settle them.
-_USUAL_CENTRE_PASSES = 5
+# Each pass costs every site a turn. A second pass to settle the centres, as nodes make, gives no
+# better clusters on fixed tables, while with none they are worse.
+_SETTLING_PASSES = 1
+# For some hundreds of rows: two passes that survey them, and four on centres.
+USUAL_PASSES = 6
 
 
 class Pass:
@@ -45,11 +48,12 @@ class Pass:
         """How many passes the study will have had in the end, roughly."""
         number, question = self.ask.number, self.ask.question
         if not isinstance(question, Centres):
-            return max(number, 2) + _USUAL_CENTRE_PASSES
-        # While the cells still multiply, the passes that settle them keep being put off.
-        cells = question.layers[0].frames.expected
-        is_growing = question.n_planned > 0 and cells.count.mean() > 4 * self._terms.min_rows
-        return number + min(max(question.n_planned, 0) + is_growing, question.n_allowed)
+            return max(number, 2) + USUAL_PASSES - 2
+        cells, rules = question.layers[0].frames.expected, self._rules([])
+        # Cells multiply about fourfold in a pass, until half as many again would be too many.
+        room = min(cells.n_rows / rules.cell_rows, rules.most_cells) / (1.5 * len(cells))
+        n_growing = math.ceil(math.log(max(room, 1), 4)) if question.n_planned > 0 else 0
+        return number + min(max(question.n_planned, 0) + n_growing, question.n_allowed)
 
     def answer(self, table: OwnTable, seal: Seal) -> Answer:
         site, keys, talliers = seal.site, seal.keys, self.ask.contributors
@@ -78,11 +82,14 @@ class Pass:
         rules = self._rules([answer.floor for answer in answers])
         if Totals.read(sums, rules)[0].n_rows < rules.floor:
             return Outcome.empty(rules.n_columns)
-        return question.follow(sums, rules)
+        step = question.follow(sums, rules)
+        if isinstance(step, Centres):
+            step.n_planned = min(step.n_planned, _SETTLING_PASSES)
+        return step
 
     def _rules(self, floors: list[int]) -> Rules:
         terms, noise_rows = self._terms, math.fsum(map(self._noise_rows, floors))
-        floor = max(terms.min_rows, *floors)
+        floor = max([terms.min_rows, *floors])
         return Rules(len(terms.columns), floor, terms.fit, noise_rows, terms.by_entity)
 
     def _noise_rows(self, floor: int) -> float:

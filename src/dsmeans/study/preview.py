@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from dsmeans.protocol.release.noise import count_deviation
 from dsmeans.protocol.sums.stock import MAX_PASSES
+from dsmeans.study.passes import USUAL_PASSES
 from dsmeans.study.sealing import file_id
 from dsmeans.study.site import StudySite
 from dsmeans.words import counted
@@ -41,7 +42,7 @@ def _study(site: StudySite) -> Iterator[str]:
 
 def _sums(site: StudySite) -> Iterator[str]:
     yield (
-        "Counts and sums over all of its rows, in about 7 passes and never more than "
+        f"Counts and sums over all of its rows, in about {USUAL_PASSES} passes and never more than "
         f"{MAX_PASSES}. The first passes count the values of each column by their size. The later "
         "ones take points that all sites share, and add up the rows nearest to each: their "
         "number, their values and the squares of those. Each pass depends on the last one's "

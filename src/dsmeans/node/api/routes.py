@@ -1,6 +1,7 @@
 """The endpoints of the local API."""
 
 import asyncio
+import hashlib
 import zlib
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -29,6 +30,8 @@ from dsmeans.tables.batch import Batch
 from dsmeans.tables.decoder import Decoder
 from dsmeans.tables.request import TooLarge
 
+# A stream may well bring fewer rows than this twice, and mean it.
+_LEAST_TABLE_ROWS = 20
 MAX_KEY_LENGTH = 200
 
 
@@ -66,20 +69,23 @@ class Api:
         key = request.headers.get("Idempotency-Key")
         if key is not None and not (0 < len(key) <= MAX_KEY_LENGTH and key.isascii()):
             raise InputError(f"an Idempotency-Key is 1 to {MAX_KEY_LENGTH} ASCII characters")
-        decoder = self._format.decoder()
+        decoder, again = self._format.decoder(), request.query.get("again") == "1"
         async with self._bodies.read(request, decoder.memory_needed) as body:
-            delivery = await asyncio.to_thread(self._delivery, decoder, body.pop(), key)
+            delivery = await asyncio.to_thread(self._delivery, decoder, body.pop(), key, again)
             receipt = await self._runner.deliver(delivery)
         answer: dict[str, object] = {"rows": receipt.rows, "skipped": receipt.skipped}
         if receipt.skipped and delivery.step.rows:
             answer["note"] = delivery.step.rows.skipped_note
         return _json(answer)
 
-    def _delivery(self, decoder: Decoder, body: bytes, key: str | None) -> Delivery:
+    def _delivery(self, decoder: Decoder, body: bytes, key: str | None, again: bool) -> Delivery:
         rows = self._format.rows(decoder.decode(body), decoder)
         if rows.skipped and not len(rows.values):
             raise InputError(f"no usable row: {rows.skipped_note}")
-        return Delivery(Step(rows), "POST /rows", key=key, checksum=zlib.crc32(body) if key else 0)
+        is_table = len(rows.values) >= _LEAST_TABLE_ROWS and not again
+        table = hashlib.sha256(body).hexdigest()[:32] if is_table else None
+        checksum = zlib.crc32(body) if key else 0
+        return Delivery(Step(rows), "POST /rows", key=key, checksum=checksum, table=table)
 
     async def _predict(self, request: web.Request) -> web.Response:
         decoder = Decoder(self._format.charter.columns, None, self._format.reading)

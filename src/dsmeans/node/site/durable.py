@@ -29,6 +29,8 @@ log = logging.getLogger("dsmeans")
 MAX_SETBACK_SECONDS = 300.0
 # How the keys begin of the records that peers hold too, and send again if they are missing.
 SHARED_RECORDS = ("digest/", "model")
+# Begins no idempotency key, as those are ASCII. Such a receipt has its time for a checksum.
+_TABLE_PREFIX = "§"
 
 
 class DurableSite:
@@ -107,6 +109,8 @@ class DurableSite:
             if earlier.checksum != delivery.checksum:
                 raise InputError("this Idempotency-Key was already used for other rows")
             return earlier
+        table = delivery.table and _TABLE_PREFIX + delivery.table
+        is_new_table = table and not self._has_taken(table)
         step, receipt = delivery.step, Receipt(delivery.checksum, 0, 0)
         if (rows := step.rows) is not None:
             if len(rows.values):
@@ -119,7 +123,19 @@ class DurableSite:
             self._note_gap(delivery.source, step.gap, now)
         if delivery.key is not None:
             self._store.put_receipt(delivery.key, receipt)
+        if table and is_new_table:
+            self._store.put_receipt(table, receipt._replace(checksum=_milliseconds(now)))
         return receipt
+
+    def _has_taken(self, table: str) -> bool:
+        """Refuses a table that discarded state may have released, as it would get fresh noise."""
+        earlier = self._store.receipt(table)
+        if earlier and earlier.checksum <= self._book.released_before_at:
+            raise InputError(
+                "this table was sent before the node started over, and releasing it twice tells "
+                "more about its rows; to do so anyway, send it to /rows?again=1"
+            )
+        return earlier is not None
 
     # Gossip
 
@@ -198,10 +214,10 @@ class DurableSite:
             match event:
                 case Released() if len(event.cells):
                     self._store.put_release(encode_release(event, self._charter))
-                    self._book.stamp_is_stale = True
+                    self._book.note_release(_milliseconds(now))
                 case Summed():
                     self._store.put_release(encode_pass(event, self._charter))
-                    self._book.stamp_is_stale = True
+                    self._book.note_release(_milliseconds(now))
                 case ModelChanged():
                     self._remember(event, now)
         if sending and self._book.stamp_is_stale:
@@ -239,6 +255,7 @@ class DurableSite:
         ledger = self.site.ledger
         self._book.received_before += ledger.received
         self._book.released_before += ledger.released
+        self._book.released_before_at = self._book.released_at
         self._store.clear_records()
         self._job = None
         self.site = self._build(self._charter, {}, now)

@@ -18,6 +18,9 @@ class Logbook(msgspec.Struct, kw_only=True):
     # Counts from protocol state that was discarded. Its waiting rows expired with it.
     received_before: int = 0
     released_before: int = 0
+    # In milliseconds: when the site last released, and when the discarded state last did.
+    released_at: int = 0
+    released_before_at: int = 0
     gaps: tuple[Gap, ...] = ()
 
     # Peers drop digests with the window but keep a stamp for good, so a site that comes back from
@@ -26,6 +29,9 @@ class Logbook(msgspec.Struct, kw_only=True):
     stamp: int = 0
     stamp_is_stale: bool = False
     peer_stamps: dict[str, int] = {}
+
+    def note_release(self, milliseconds: int) -> None:
+        self.stamp_is_stale, self.released_at = True, milliseconds
 
     def add_gap(self, gap: Gap) -> None:
         self.gaps = (*self.gaps, gap)[-MAX_GAPS:]
