@@ -97,6 +97,7 @@ class Network:
     async def _await_news(self) -> None:
         with suppress(TimeoutError):
             await asyncio.wait_for(self._news.wait(), POLL_SECONDS)
+        self._news.clear()
 
     async def _call_all(self) -> None:
         self._news.clear()

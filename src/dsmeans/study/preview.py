@@ -80,8 +80,8 @@ def _lessons(site: StudySite, is_pooled: bool) -> Iterator[str]:
             "How the rows of all sites together are distributed, down to cells of about "
             f"{floor} to {3 * floor} similar {unit}, and the clusters made of those. A member can "
             "take its own rows out, and is left with the others' together. This site's part shows "
-            "only if all others put theirs together, or if they go on without it after it has "
-            "answered. It then still carries noise."
+            "only if they go on without it after it has answered, or if all of them put theirs "
+            "together, which would also strip all noise but its own."
         )
     if floor == 1:
         yield "SINGLE ROWS. min_rows is 1, so there is no noise, and a cell can be one row."
