@@ -3,9 +3,12 @@
 import numpy as np
 import pytest
 
+from dsmeans.clustering.fit import FitOptions
 from dsmeans.protocol.events import Summed
 from dsmeans.protocol.release.lateness import strata_by_lateness
 from dsmeans.protocol.setup import Terms
+from dsmeans.protocol.sums.passes.question import Rules
+from dsmeans.protocol.sums.passes.spans import plan_spans
 from dsmeans.protocol.sums.stock import MAX_PASSES
 from tests.dated import DAY, LAST_WEEK, MARCH, ORDERS, has_just, month
 from tests.protocol.consortium import EPOCH_SECONDS, A, B, C, Consortium, D, blobs, id_at
@@ -27,16 +30,35 @@ def test_late_rows_count_once_and_leave_with_their_own_epoch(kind):
     for epoch in range(5):
         group.add("a", blobs([A, B], seed=epoch), times=np.full(80, group.now))
         if epoch == 2:
-            late = group.now - EPOCH_SECONDS * np.array([1, 2, 3]).repeat(20)
-            group.add("b", blobs([C, D, (90, 90)], 20), times=late)
+            late = group.now - EPOCH_SECONDS * np.array([1, 2, 3]).repeat(60)
+            group.add("b", blobs([C, D, (90, 90)], 60), times=late)
             group.start("b")
         group.end_epoch()
         group.gossip(rounds=40)
         assert group.agree()
         sizes.append((group["a"].model.n_clusters, group["a"].model.n_rows))
-    assert sizes == [(2, 80), (2, 160), (4, 280), (3, 260), (2, 240)]
-    assert group["b"].ledger == (40, 40, 0, 0)
+    assert sizes == [(2, 80), (2, 160), (4, 360), (3, 300), (2, 240)]
+    assert group["b"].ledger == (120, 120, 0, 0)
     assert len(group.take("b", Summed)) <= MAX_PASSES
+
+
+def test_thin_strata_join_those_that_are_less_late():
+    rules = Rules(2, 5, FitOptions(), 4, False)
+    rows = 8 * rules.cell_rows * np.array([0, 0.5, 1, 1, 0.3, 0.6, 0.6, 0])
+    assert plan_spans(rows, 3, rules) == [0, 1, 1, 3, 3, 5, 5, 5]
+    assert plan_spans(rows, 50, rules) == [0, 1, 1, 1, 1, 1, 1, 1]
+
+
+def test_a_few_stragglers_invent_no_cluster_between_the_others():
+    group, rng = Pools("ab", by_time=True, window=8), np.random.default_rng(0)
+    for epoch in range(3):
+        for name in "ab":
+            late = rng.integers(1, 5, 160) * (rng.random(160) < 0.15)
+            rows = blobs([A, B, C, D], seed=[epoch, ord(name)])
+            group.add(name, rows, times=group.now - EPOCH_SECONDS * late)
+        group.end_epoch()
+        group.gossip()
+        assert has_just(group["a"].model, [A, B, C, D])
 
 
 def with_backlogs(kind):

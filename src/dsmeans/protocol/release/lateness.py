@@ -14,7 +14,7 @@ from dsmeans.protocol.setup import Terms
 
 # A late row stays too long by at most one part in so many of the window. With more strata, a
 # small cluster of late rows would reach the floor in none.
-_STRATA = 8
+LATE_STRATA = 8
 # Clocks differ and delivery takes time. A row this close to now, or half an epoch, is of now.
 _SLACK_SECONDS = 300.0
 
@@ -46,4 +46,4 @@ def still_in_window(cells: Cells, strata: np.ndarray, age: int, terms: Terms) ->
 
 def _step(terms: Terms) -> int:
     """The epochs of lateness that one stratum spans."""
-    return -(-terms.window // _STRATA)
+    return -(-terms.window // LATE_STRATA)

@@ -42,6 +42,8 @@ class Books:
 
     def first_question(self) -> Question:
         """Where there may be too few rows, they are counted first, which tells nothing else."""
+        if self._terms.by_time:
+            return RowCount(by_lateness=True)
         if self._is_first:
             return Magnitudes(len(self._terms.columns))
         if self.leaders or not self._earlier or self._earlier[-1].digest.epoch < self.newest - 1:
@@ -58,7 +60,7 @@ class Books:
         """
         question, rules = opened.request.question, opened.rules
         if isinstance(question, RowCount):
-            n_rows = float(opened.sums[0])
+            n_rows = float(opened.sums.sum())
         else:
             n_rows = Totals.read(opened.sums, rules)[0].n_rows
         enough = 2 * rules.floor

@@ -52,9 +52,10 @@ class Leader:
         clock: Clock,
         order: Order,
         question: Question,
+        spans: list[int],
     ):
         self._setup, self._roster, self._member, self._clock = setup, roster, member, clock
-        self._order = order
+        self._order, self.spans = order, spans
         self.token = setup.entropy(TOKEN_BYTES)
         self.n_opened = 0
         self._key: Key | None = None
@@ -82,7 +83,7 @@ class Leader:
         self._talliers = self._talliers or self._choose_talliers(may_be_alone)
         if self._relay is None and self._talliers:
             self._key = key = self._next_key()
-            request = Request(key, epoch, self._talliers, basis, self._question)
+            request = Request(key, epoch, self._talliers, basis, self._question, self.spans)
             pass_ = self._member.decode(sign_request(request, self._setup.signer))
             self._relay = self._member.begin(pass_)
 

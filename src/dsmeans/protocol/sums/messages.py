@@ -6,6 +6,7 @@ from typing import Annotated
 
 import msgspec
 
+from dsmeans.protocol.release.lateness import LATE_STRATA
 from dsmeans.protocol.setup import Signer, Terms
 from dsmeans.protocol.sums.masks import noise_of_each
 from dsmeans.protocol.sums.passes.centres import Centres
@@ -47,6 +48,8 @@ class Request(msgspec.Struct, array_like=True):
     # of as released.
     basis: list[tuple[Epoch, str]]
     question: Question
+    # Where rows have times: for each stratum, the one that its rows are summed in.
+    spans: list[Annotated[int, msgspec.Meta(ge=0, lt=LATE_STRATA)]] = []
 
 
 _REQUEST = Format("question", Request, version=1)

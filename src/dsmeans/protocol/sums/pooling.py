@@ -26,6 +26,7 @@ from dsmeans.protocol.sums.messages import (
 from dsmeans.protocol.sums.order import Order
 from dsmeans.protocol.sums.passes.count import RowCount
 from dsmeans.protocol.sums.passes.question import Outcome
+from dsmeans.protocol.sums.passes.spans import in_spans, plan_spans
 from dsmeans.protocol.sums.relay import ROUNDS_PER_LEVEL, Relay
 from dsmeans.protocol.sums.stock import Stock
 from dsmeans.protocol.wire.format import BadMessage, fingerprint
@@ -75,6 +76,7 @@ class Pooling:
         self._leaderless_since: float | None = None
         # Of a pool that has not ended. If its leader is gone, the next one goes on from here.
         self._last_question: Question | None = None
+        self._last_spans: list[int] = []
 
     @property
     def is_active(self) -> bool:
@@ -179,6 +181,8 @@ class Pooling:
         epoch, model, terms = opened.request.epoch, self._host.model, self._setup.terms
         n_clusters = model.n_clusters if model else 0
         step = self._books.follow(opened, n_clusters if leader.n_opened == 1 else None)
+        if opened.request.question == RowCount(by_lateness=True):
+            leader.spans = plan_spans(opened.sums, n_clusters, opened.rules)
         if epoch <= self._books.newest - terms.window:
             step = opened.request.question  # The pass has outlasted its rows.
         if step is not None and not isinstance(step, Outcome):
@@ -210,7 +214,10 @@ class Pooling:
             if key:
                 member.end(key.token)
             question = self._last_question or self._books.first_question()
-            self._leader = Leader(self._setup, self._roster, member, self._clock, order, question)
+            spans = self._last_spans if self._last_question else []
+            self._leader = Leader(
+                self._setup, self._roster, member, self._clock, order, question, spans
+            )
 
     # Answering
 
@@ -218,7 +225,7 @@ class Pooling:
         pass_, setup, now = relay.pass_, self._setup, self._clock.now
         request, question = pass_.request, pass_.request.question
         if not isinstance(question, RowCount):
-            self._last_question = question
+            self._last_question, self._last_spans = question, request.spans
         # A leader that is its own only tallier could read this site's sums.
         is_hidden = len(request.talliers) > 1 or setup.name in request.talliers
         # A site whose clock is a moment behind waits for its epoch to close.
@@ -226,7 +233,7 @@ class Pooling:
         if is_early or not (is_hidden and self._host.holds(request.basis)):
             return
         epochs = [epoch for epoch in self._stock.waiting() if epoch <= request.epoch]
-        sums = question.sums(self._stock.pieces(epochs))
+        sums = question.sums(in_spans(self._stock.pieces(epochs), request.spans))
         salt = setup.entropy(TOKEN_BYTES) if request.epoch <= self._first_epoch else b""
         talliers, index = tuple(request.talliers), self._member.index
         vector = masks.masked(sums, self._keys, setup.name, talliers, pass_.name, salt)
