@@ -1,5 +1,7 @@
 from dataclasses import replace
+from pathlib import Path
 
+import msgspec
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -163,6 +165,17 @@ def test_thinning_many_entities_keeps_a_rare_group_and_the_ledger():
     waiting = outbox.waiting_cells()
     assert len(waiting) <= 2 * 8 * 4 * MAX_CELLS
     assert (waiting.n_rows, rows_near(waiting, B)) == (len(rows), 6)
+
+
+def test_waiting_cells_of_version_0_1_keep_their_rows_entities_and_strata():
+    """It holds one cell of 10 rows by a, b and c, and 3 marked rows."""
+    records = msgspec.msgpack.decode(Path(__file__).with_name("outbox_0_1.msgpack").read_bytes())
+    outbox = Site(records, by_entity=True)
+    assert {stratum: w.cells.n_rows for stratum, w in outbox.closed.items()} == {0: 10, 1: 3}
+    outbox.add(np.zeros((3, 2)), None, ["c", "d", "e"], None)
+    outbox.close(3)
+    assert [released.cells.n_rows for released in outbox.release()] == [0, 5, 0]
+    assert outbox.ledger()[:4] == (16, 13, 3, 0)
 
 
 def test_epochs_missed_while_down_are_released_in_order_and_once():

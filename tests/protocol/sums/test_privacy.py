@@ -165,7 +165,7 @@ def added_by(layer, rows):
 def errors(group, victims, rng):
     """The squared errors of the member's guesses, and of taking the mean of the row's cell."""
     passes, cells, d = list(residuals(group, victims)), group["a"].window_cells(), victims.shape[1]
-    assert len(passes) >= 4
+    assert len(passes) >= 3
     layer = passes[0][0]
     sums = layer.frames.sums(Pieces(Cells.from_rows(victims[:1])), added_by(layer, victims[:1])[0])
     np.testing.assert_allclose(sums.sum(axis=0), added_by(layer, victims[:1])[1][0])
@@ -193,6 +193,18 @@ def errors(group, victims, rng):
     return np.array([guessed, plain])
 
 
+def losing_two_sites():
+    """From the fifth pass on. The victims are at a, which stays, as does the leader."""
+    gone = set()
+
+    def is_lost(sender, receiver, note):
+        if not gone and note.key and note.key.number >= 4:
+            gone.update([site for site in "bcde" if site != "abcde"[note.key.leader]][:2])
+        return sender in gone or receiver in gone
+
+    return is_lost
+
+
 def error_kept(case, d, seeds):
     total = np.zeros(2)
     for seed in seeds:
@@ -207,13 +219,10 @@ def error_kept(case, d, seeds):
             # Four rows at the member's best guess of each victim, which is off by half the spread.
             group.add("b", np.repeat(rng.normal(victims, 0.5), 4, axis=0))
         if case == "dropping out":
-
-            def is_lost(sender, receiver, note):
-                is_aside = note.key and "abcde"[note.key.leader] not in "de"
-                return bool(is_aside and note.key.number >= 4 and {sender, receiver} & set("de"))
-
-            group.intercept = is_lost
+            group.intercept = losing_two_sites()
         group.finish_epoch()
+        turnouts = {seen.turnout.members for seen in passes_seen(group) if seen.turnout}
+        assert (len(turnouts) > 1) == (case == "dropping out")
         total += errors(group, victims, rng)
     return np.sqrt(total[0] / total[1])
 

@@ -149,6 +149,18 @@ def test_a_pool_outlives_whoever_fails_as_a_pass_is_opened(role, returns):
     assert_each_row_counts_once(group, [n for n in "abcde" if returns or n not in victims])
 
 
+def test_a_tallier_that_is_in_contact_and_gives_no_share_is_replaced():
+    group, mute = fed("abcde"), []
+
+    def loses_shares_of_one(sender, receiver, note):
+        mute.extend([sender] if note.share and not mute else [])
+        return note.share is not None and sender in mute
+
+    group.intercept = loses_shares_of_one
+    group.finish_epoch()
+    assert_each_row_counts_once(group)
+
+
 def test_too_few_rows_join_the_next_epochs_and_are_only_counted_meanwhile():
     group = Pools(window=40)
     for epoch in range(8):

@@ -20,7 +20,7 @@ CLIP = 3.0
 _SQUARE_NOISE = 2**0.5
 # Cells of more rows than this get more noise, up to a limit. It stays below their sampling error,
 # and keeps the coarse passes from adding much to what the fine ones tell about a row.
-_QUIET_ROWS, _MOST_NOISE = 10.0, 4.0
+_QUIET_ROWS, _MOST_NOISE = 7.0, 4.0
 # No unit is below these shares: of the cell's typical unit, and of the column's spread.
 _LEAST_OF_CELL, _LEAST_OF_COLUMN = 0.14, 1e-3
 # How far a cell's variance may be from what was expected, in squared units, before it is measured.

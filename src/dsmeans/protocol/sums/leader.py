@@ -60,6 +60,8 @@ class Leader:
         self.n_opened = 0
         self._key: Key | None = None
         self._talliers: dict[str, bytes] = {}
+        # Talliers that gave no share. They may be in contact and still unable to.
+        self._failed: set[str] = set()
         # Those that have answered any pass of this pool. The first pass waits for everyone.
         self._awaited = 0
         self.ask(question)
@@ -102,6 +104,7 @@ class Leader:
                 return Opened(relay.pass_.request, sums, rules, self._total.covered)
         elif self._clock.now - self._since <= _TALLY_ROUNDS and not self._has_lost_a_tallier:
             return None
+        self._failed.update(self.owing())
         self._talliers = {}
         self.ask(self._question)
         return None
@@ -124,7 +127,9 @@ class Leader:
 
     def _choose_talliers(self, may_be_alone: bool) -> dict[str, bytes]:
         lives, wanted = self._clock.in_contact(), min(TALLIERS, len(self._roster)) - 1
-        others = sorted(lives, key=lambda site: self._order.place(self._roster.index[site]))
+        others = sorted(
+            lives, key=lambda s: (s in self._failed, self._order.place(self._roster.index[s]))
+        )
         has_searched = self._clock.now - self._since >= _SEARCH_ROUNDS
         if len(others) >= wanted or (has_searched and (others or may_be_alone)):
             return {self._setup.name: self._member.life, **{t: lives[t] for t in others[:wanted]}}

@@ -183,10 +183,11 @@ class Pooling:
         step = self._books.follow(opened, n_clusters if leader.n_opened == 1 else None)
         if opened.request.question == RowCount(by_lateness=True):
             leader.spans = plan_spans(opened.sums, n_clusters, opened.rules)
-        if epoch <= self._books.newest - terms.window:
-            step = opened.request.question  # The pass has outlasted its rows.
         if step is not None and not isinstance(step, Outcome):
             leader.ask(step)
+            return
+        if epoch <= self._books.newest - terms.window:
+            leader.ask(opened.request.question)  # It has outlasted its rows, so is not the last.
             return
         # With no cells, the rows wait for the next epoch's, unless there is none.
         outcome = step or Outcome.empty(len(terms.columns))

@@ -1,6 +1,7 @@
 """A pass on shared centres: one step of the paper's distributed K-Means, with a K that grows."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Annotated
 
@@ -35,6 +36,8 @@ _ALWAYS_SPLIT = 8
 _SETTLING_PASSES = 2
 # A pool ends after so many passes on centres: when it began with nothing, or with earlier cells.
 _MOST_PASSES, _MOST_RESUMED_PASSES = 10, 5
+# A window holds the cells of several pools, so those of a stream need fewer each.
+_RESUMED_CELL_SHARE = 0.75
 # The spread of a constant column, as a share of its value.
 _CONSTANT_SPREAD = 1e-4
 # In a flag that is nearly always 0, a smaller spread would be that of the noise.
@@ -125,6 +128,7 @@ def resumed_centres(earlier: Sequence[Outcome], n_rows: float | None, rules: Rul
 
     Several pools keep the centre of a small cluster that one of them missed by chance.
     """
+    rules = replace(rules, cell_share=_RESUMED_CELL_SHARE)
     cells = Cells.concatenate(outcome.cells for outcome in earlier)
     strata = np.concatenate([outcome.strata for outcome in earlier])
     count = cells.count * (n_rows or earlier[-1].cells.n_rows) / cells.n_rows
@@ -187,12 +191,11 @@ def _scale(cells: Cells, kinds: Kinds, rules: Rules) -> Scale:
 
 
 def _rounded(cells: Cells) -> Cells:
-    return round_cells(Cells(np.maximum(np.rint(cells.count), 1), cells.mean, cells.variance))
+    return round_cells(
+        Cells(np.maximum(np.floor(cells.count + 0.5), 1), cells.mean, cells.variance)
+    )
 
 
 def _outcome(found: Mapping[int, Cells], kinds: Kinds) -> Outcome:
     strata = np.repeat(list(found), list(map(len, found.values())))
-    cells = Cells.concatenate(found.values())
-    return Outcome(
-        _rounded(Cells(np.floor(cells.count + 0.5), cells.mean, cells.variance)), strata, kinds
-    )
+    return Outcome(_rounded(Cells.concatenate(found.values())), strata, kinds)

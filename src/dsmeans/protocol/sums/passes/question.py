@@ -33,10 +33,12 @@ class Rules:
     # The noise in the opened sums is that of so many rows.
     unknown_rows: float
     by_entity: bool = False
+    # Of the most cells that a pool may have.
+    cell_share: float = 1.0
 
     @property
     def most_cells(self) -> int:
-        return most_cells(self.fit)
+        return int(self.cell_share * most_cells(self.fit))
 
     @property
     def cell_rows(self) -> int:
