@@ -11,11 +11,12 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from generated.draws import log_uniform
+from generated.draws import log_uniform, pick
 from generated.tables import any_table
 from joblib import Parallel, delayed
 from sklearn.neural_network import MLPClassifier
 
+from dsmeans.clustering.cells import Cells
 from dsmeans.clustering.find_k.estimate import pieces_of
 from dsmeans.clustering.find_k.merging import merge_pieces
 from dsmeans.clustering.find_k.pieces import Pieces
@@ -25,10 +26,16 @@ from dsmeans.clustering.kmeans import nearest
 from dsmeans.clustering.summary.summarizer import summarize
 from dsmeans.protocol.sums.passes.pool import shared_cells
 
-# The tables of each round. The first is merged by the truth, with errors.
-ROUNDS = (600, 1500, 4000, 9000)
-HIDDEN = (64, 32)
-SHARE_FROM_SUMS = 0.2
+# The tables of each round, and the passes over all examples so far. The first round is merged by
+# the truth, with errors.
+ROUNDS = ((400, 8), (1200, 8), (3400, 8), (12_000, 14))
+HIDDEN, NETWORKS = (64, 32), 3
+_TABLES_PER_JOB = 100
+# Enough rows to tell what each piece holds.
+_CHECKED_ROWS = 15_000
+
+
+Examples = tuple[np.ndarray, np.ndarray]
 
 
 class Lesson(NamedTuple):
@@ -41,31 +48,42 @@ def prepare(seed: int) -> Lesson | None:
     rng = np.random.default_rng(seed)
     rows, truth, kind = any_table(rng)
     options = FitOptions(scale=rng.random() < 0.93)
-    if rng.random() < SHARE_FROM_SUMS and len(rows) > 50:
-        cells, kind = shared_cells(rows, 5, rng, fit=options), kind + " from sums"
-    else:
-        most = options.max_cells(rows.shape[1]) // (
-            1 if rng.random() < 0.7 or len(rows) < 5000 else 2
-        )
-        cells = summarize(rows, None, most, options.scale)
-    if len(rows) > 15_000 and rng.random() < 0.3:  # as if from many more rows
-        is_rare = np.bincount(truth + 1).min(initial=1000, where=np.bincount(truth + 1) > 0) < 100
-        factor = np.where(is_rare & (cells.count < 4), 1, log_uniform(rng, 2, 3000))
+    cells = pick(rng, [_exact, _from_sums, _from_parts], [14, 4, 2])(rows, options, rng)
+    if len(cells) < 2:
+        return None
+    if len(rows) > _CHECKED_ROWS and rng.random() < 0.3:  # as if from many more rows
+        factor = np.where(cells.count < 4, 1, log_uniform(rng, 2, 3000))
         cells = replace(cells, count=cells.count * factor)
     cells, frame = measured(cells, options)
     if len(cells) < 2 or not frame.used.any():
         return None
     pieces = pieces_of(cells, frame)
-    points, means = (frame.muting_scale.points(own) for own in (rows, cells.mean))
+    points, means = (frame.muting_scale.points(own) for own in (rows[:_CHECKED_ROWS], cells.mean))
     counted = np.zeros((len(pieces.component), truth.max() + 2))
-    np.add.at(counted, (pieces.piece[nearest(points[:15_000], means)[0]], truth[:15_000] + 1), 1)
-    np.add.at(
-        counted, (pieces.piece, truth[nearest(means, points[: 1 + 4 * len(cells)])[0]] + 1), 1e-3
-    )
+    np.add.at(counted, (pieces.piece[nearest(points, means)[0]], truth[: len(points)] + 1), 1)
+    # A piece that caught none of those rows goes by the nearest.
+    at = np.flatnonzero(~counted.any(axis=1)[pieces.piece])
+    np.add.at(counted, (pieces.piece[at], truth[nearest(means[at], points)[0]] + 1), 0.1)
     return Lesson(pieces, counted, kind)
 
 
-def examples(lesson: Lesson, rule: Rule | None, seed: int) -> tuple[np.ndarray, np.ndarray]:
+def _exact(rows: np.ndarray, options: FitOptions, rng: np.random.Generator) -> Cells:
+    is_sample = len(rows) > 5000 and rng.random() < 0.3  # which a large fit gives half the cells
+    return summarize(rows, None, options.max_cells(rows.shape[1]) // (1 + is_sample), options.scale)
+
+
+def _from_sums(rows: np.ndarray, options: FitOptions, rng: np.random.Generator) -> Cells:
+    return shared_cells(rows, pick(rng, [1, 5], [1, 6]), rng, fit=options)
+
+
+def _from_parts(rows: np.ndarray, options: FitOptions, rng: np.random.Generator) -> Cells:
+    """Cells that overlap: of the chunks of a stream, the blocks of Dask, or the sites of `digest`."""
+    parts = np.array_split(rows, 1 + min(int(log_uniform(rng, 1, 8)), len(rows) // 100))
+    most = pick(rng, [options.max_cells(rows.shape[1]), min(256, len(parts[0]) // 7)])
+    return Cells.concatenate(summarize(part, None, most, options.scale) for part in parts)
+
+
+def examples(lesson: Lesson, rule: Rule | None, seed: int) -> Examples | None:
     """Measures of the pairs that `rule` meets, and the right answers."""
     rng, seen, answers = np.random.default_rng(seed), [], []
     sizes = lesson.truth.sum(axis=0)
@@ -119,3 +137,25 @@ def _network(scaled: np.ndarray, right: np.ndarray, epochs: int, seed: int) -> l
         with warnings.catch_warnings(action="ignore"):  # that it stopped, as it was told to
             net.fit(scaled, right)
     return [np.vstack(layer) for layer in zip(net.coefs_, net.intercepts_, strict=True)]
+
+
+def _job(seeds: range, rule: Rule | None) -> list[Examples]:
+    lessons = ((prepare(seed), seed) for seed in seeds)
+    return [found for own, seed in lessons if own and (found := examples(own, rule, seed))]
+
+
+def main() -> None:
+    argparse.ArgumentParser(description=__doc__).parse_args()
+    rule, found, first = None, [], 0
+    for n_tables, epochs in ROUNDS:
+        starts = range(first, first := first + n_tables, _TABLES_PER_JOB)
+        jobs = (delayed(_job)(range(at, at + _TABLES_PER_JOB), rule) for at in starts)
+        found += [own for job in Parallel(-1)(jobs) for own in job]
+        measures, right = map(np.concatenate, zip(*found, strict=True))
+        rule = fit(measures, right, epochs, NETWORKS if (n_tables, epochs) == ROUNDS[-1] else 1)
+        print(f"{first:,} tables, {len(right):,} pairs", flush=True)
+    np.savez(WEIGHTS, rule.bounds, *rule.layers)
+
+
+if __name__ == "__main__":
+    main()

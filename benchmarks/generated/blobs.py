@@ -20,7 +20,7 @@ def one_cloud(rng):
 def like_gaussians(rng):
     """Round clusters of one width, often so close that only their likeness gives them away."""
     d = pick(rng, [1, 2, 3, 4, 8, 16, 32, 64, 200, 512], [1, 14, 3, 3, 3, 2, 2, 2, 1.5, 0.5])
-    k = int(log_uniform(rng, 2, 110 if d == 2 else 50))
+    k = int(log_uniform(rng, 2, 110 if d == 2 else 90))
     each = log_uniform(rng, 18 if d < 8 else 30, 1500 if k > 4 else 5000)
     n = int(min(k * each, 50_000, 3e6 / d))
     gap = (

@@ -60,15 +60,16 @@ def telemetry(rng):
     """Logs of machines. A kind of event holds some columns fixed, and lets others run or burst."""
     k, d = int(log_uniform(rng, 1, 12)), int(log_uniform(rng, 6, 40))
     shares = rng.dirichlet(np.full(k, pick(rng, [0.4, 2])))
-    top, fixed, parts = log_uniform(rng, 8, 600, d), rng.uniform(0.1, 0.7), []
+    top, stillness, parts = log_uniform(rng, 8, 600, d), rng.uniform(0.1, 2), []
     for count in np.maximum(shares * log_uniform(rng, 1000, 25_000), 30).astype(int):
+        fixed = stillness * pick(rng, [1, 20], [3, 1])
         causes = cloud(rng, count, 2, pick(rng, ["flat", "gaussian", "skewed"]))
         rows = np.tile(pick(rng, [0.3, 1]) * rng.random(d) < 0.3, (count, 1)) * rng.choice(
             [1, 0.5], d
         )
         for column in rows.T:
             style = pick(
-                rng, ["fixed", "runs", "bursts", "rare"], [fixed / (1 - fixed), 0.6, 0.2, 0.2]
+                rng, ["fixed", "runs", "bursts", "rare"], [fixed, 0.6, 0.2, 0.2]
             )
             if style == "runs":
                 run = causes @ rng.standard_normal(2) + pick(rng, [0, 0.3]) * rng.standard_normal(

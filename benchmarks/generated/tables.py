@@ -6,19 +6,19 @@ from generated import blobs, records, shapes
 from generated.draws import directions, log_uniform, pick
 
 KINDS = {
-    blobs.one_cloud: 15,
-    blobs.like_gaussians: 16,
-    blobs.unlike_blobs: 20,
-    blobs.many_far: 0.7,
+    blobs.one_cloud: 17,
+    blobs.like_gaussians: 17,
+    blobs.unlike_blobs: 17,
+    blobs.many_far: 0.8,
     shapes.curves: 9,
     shapes.nested: 9,
-    shapes.sheets: 4,
+    shapes.sheets: 5,
     shapes.regions: 4,
     shapes.blocks: 4,
     shapes.necks: 5,
     records.measurements: 16,
     records.topics: 4,
-    records.telemetry: 4,
+    records.telemetry: 5,
     records.answers: 4,
     records.piles: 1.5,
 }

@@ -1,11 +1,9 @@
 """Cutting cells into compact parts, and so making fewer cells of many."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from dsmeans.clustering.cells import Cells, n_labels, plain
-from dsmeans.clustering.frame.scale import Scale
+from dsmeans.clustering.frame.scale import Scale, with_tails_tamed
 from dsmeans.clustering.work import record_distances
 from dsmeans.kernels.bisect import bisect
 from dsmeans.kernels.labels import sort_by_label
@@ -53,8 +51,7 @@ def partition(cells: Cells, max_parts: int, scale: Scale, *, min_rows: float = 0
     """
     if not len(cells):
         return np.zeros(0, np.int32)
-    # Variances count only toward `min_rows`, and otherwise need not be copied.
-    scaled = scale.apply(cells) if min_rows else replace(cells, mean=scale.points(cells.mean))
+    scaled = scale.apply(cells) if min_rows else with_tails_tamed(scale.apply(cells))
     return split(scaled, max_parts, weights=rare_weights(cells), min_rows=min_rows)
 
 

@@ -18,6 +18,7 @@ from dsmeans.clustering.find_k.space import Space, round_clusters
 from dsmeans.clustering.find_k.tree import Tree, connected, runners_up
 from dsmeans.clustering.frame.frame import Frame
 from dsmeans.clustering.frame.resolution import MEASURE_LEVELS, Evidence
+from dsmeans.clustering.frame.scale import with_tails_tamed
 
 # X-Means looks for at least this many clusters. It must be able to pass a low cap, to tell so.
 _SEARCH_CLUSTERS = 256
@@ -67,12 +68,13 @@ def space_of(cells: Cells, frame: Frame) -> tuple[Space, np.ndarray]:
     """The scaled cells, counted by their evidence, and each one's rows."""
     scaled, step = frame.scale.apply(cells).in_columns(frame.used), frame.step[frame.used]
     rows, news = Evidence.of(cells, step)
-    return Space(replace(scaled, count=news), step**2 / 12), rows
+    return Space(replace(scaled, count=news), frame.blur[frame.used]), rows
 
 
 def pieces_of(cells: Cells, frame: Frame, max_clusters: int = _SEARCH_CLUSTERS) -> Pieces:
     space, rows = space_of(cells, frame)
     most = max(_SEARCH_CLUSTERS, max_clusters) + 1
+    space = space._replace(cells=with_tails_tamed(space.cells))
     labels, space = round_clusters(space.projected(), "bic", most, frame.per_column)
     return Pieces.of(space.cells, rows, space.blur, labels)
 

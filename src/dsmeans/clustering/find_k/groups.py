@@ -103,7 +103,7 @@ class Groups:
         touching = contacts[:, contact.CELL :].astype(np.int64)
         record_distances(4 * self._level.count.take(ends).sum())
         found = pair.measure_pairs(cells, groups, ends, touching, pieces.blur[None])
-        return np.log(found.clip(1e-30, 1e30))
+        return np.log(np.fmin(np.fmax(found, 1e-30), 1e30))
 
     def _describe_groups(self) -> tuple[np.ndarray, np.ndarray]:
         """Measures of each group, and the cluster of X-Means that holds most of it."""
@@ -131,6 +131,7 @@ class Groups:
                 1.05 - most / size,
                 most / self._components.count[leading] + 0.05,
                 size * k / self._own.n_rows,
+                self.rows / self._rows.sum() + 1e-4,
             ]
         )
         each = np.log(each)

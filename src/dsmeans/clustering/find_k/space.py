@@ -26,15 +26,12 @@ class Space(NamedTuple):
         return Space(Scale(0 * spread, spread).apply(self.cells), self.blur / spread**2)
 
     def projected(self) -> "Space":
-        """On the axes along which the cells differ most. Wild cells do not choose them."""
+        """On the axes along which the cells differ most."""
         cells = self.cells
         if cells.n_columns <= _MAX_AXES:
             return self
         offsets = cells.mean - cells.count @ cells.mean / cells.n_rows
-        lengths = np.einsum("ij,ij->i", offsets, offsets) + 1e-300
-        usual = 4 * np.sort(lengths)[9 * len(cells) // 10]
-        weights = np.sqrt(cells.count * np.minimum(usual / lengths, 1))
-        offsets = (offsets * weights[:, None]).astype(np.float32)
+        offsets = (offsets * np.sqrt(cells.count / cells.n_rows)[:, None]).astype(np.float32)
         axes = np.random.default_rng(0).standard_normal((cells.n_columns, _MAX_AXES), np.float32)
         for _ in range(1 + _POWER_STEPS):
             axes = np.linalg.qr(offsets.T @ (offsets @ axes))[0]

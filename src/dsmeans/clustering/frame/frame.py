@@ -14,6 +14,9 @@ from dsmeans.clustering.frame.scale import LEAST_VARIANCE, Scale, say_of, varian
 _MUTED = 32.0
 # A copy counts this many times less in a model, and still shows a row in which it is no copy.
 _MUTED_COPY = 100.0
+# A value that many rows share is a floor or a default, and no thin cluster. So a column is blurred
+# by this many spreads, times the chance of a tie.
+_TIE_BLUR = 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +24,7 @@ class Frame:
     scale: Scale
     per_column: bool  # or all columns share one spread
     step: np.ndarray  # (d,) the spacing of each column's values, scaled, or 0
+    blur: np.ndarray  # (d,) the scaled variance within which values are not told apart
     levels: np.ndarray  # (d,) how many distinct values each shows
     used: np.ndarray  # (d,) whether clusters are looked for in it
     is_copy: np.ndarray  # (d,) whether it is an earlier column in other units
@@ -33,10 +37,11 @@ class Frame:
 
         Columns of one `family` are the levels of a category.
         """
-        scale, (step, levels) = Scale.of(cells, per_column=per_column), Lattice.of(cells)
+        scale, (step, levels, ties) = Scale.of(cells, per_column=per_column), Lattice.of(cells)
         if per_column:  # or a rare flag would outweigh every other column
             scale = Scale(scale.center, np.maximum(scale.spread, step / 2))
         step = step / scale.spread
+        blur = np.maximum(step**2 / 12, (_TIE_BLUR * ties) ** 2 * per_column)
         used = (cells.mean != cells.mean[0]).any(axis=0) | cells.variance.any(axis=0)
         is_copy = np.zeros(len(used), bool)
         if select and np.count_nonzero(used) > 1:
@@ -47,7 +52,7 @@ class Frame:
             used[used] = telling_columns(
                 scaled.in_columns(used), step[used], is_flag[used], family[used]
             )
-        return cls(scale, per_column, step, levels, used, is_copy)
+        return cls(scale, per_column, step, blur, levels, used, is_copy)
 
     @property
     def muting_scale(self) -> Scale:
@@ -63,7 +68,7 @@ class Frame:
 
     def model_scale(self, cells: Cells, labels: np.ndarray) -> tuple[Scale, float]:
         """Each column's spread within the clusters, and the squared distance that steps blur."""
-        blur, spread = (self.step * self.scale.spread) ** 2 / 6, self.scale.spread
+        blur, spread = 2 * self.blur * self.scale.spread**2, self.scale.spread
         within = variance_within(replace(cells, count=say_of(cells)).merge(labels)) + blur
         within /= spread**2
         if self.per_column and within[self.used].any():

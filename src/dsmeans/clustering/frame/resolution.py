@@ -21,22 +21,27 @@ _HEAVIEST = 4.0
 class Lattice(NamedTuple):
     step: np.ndarray  # (d,) the spacing of each column's values, or 0 if they have none
     levels: np.ndarray  # (d,) how many distinct values are seen
+    ties: np.ndarray  # (d,) the chance that two cells share their value
 
     @classmethod
     def of(cls, cells: Cells) -> "Lattice":
-        values = np.where(cells.variance == 0, cells.mean, np.nan)
-        values = np.sort(values[~np.isnan(values).all(axis=1)], axis=0)
+        is_exact = cells.variance == 0
+        n_exact = np.count_nonzero(is_exact, axis=0)
+        values = np.sort(np.where(is_exact, cells.mean, np.nan), axis=0)[: n_exact.max()]
         gaps = np.diff(values, axis=0)
         is_gap = gaps > 0
         n_gaps = np.count_nonzero(is_gap, axis=0)
         least = gaps.min(axis=0, where=is_gap, initial=np.inf)
         is_even = 4 * np.count_nonzero(is_gap & (gaps < 1.01 * least), axis=0) >= n_gaps
         # A few stray rows, each a cell, show no lattice in a column whose other cells are narrow.
-        is_shared = (gaps == 0).any(axis=0) | (len(values) == len(cells))
+        is_shared = (gaps == 0).any(axis=0) | (n_exact == len(cells))
         step = np.where(is_even & is_shared & (n_gaps > 0), least, 0.0)
         is_whole = ~(values % 1 > 0).any(axis=0)
         are_groups = is_whole & (n_gaps > 1) & (n_gaps + 1 < MEASURE_LEVELS)
-        return cls(np.where(are_groups, np.minimum(step, 1), step), n_gaps + 1)
+        at = np.arange(1, len(values))[:, None]
+        earlier_equals = at - np.maximum.accumulate(np.where(gaps == 0, 0, at), axis=0)
+        ties = 2 * earlier_equals.sum(axis=0) / len(cells) / np.maximum(n_exact, 1)
+        return cls(np.where(are_groups, np.minimum(step, 1), step), n_gaps + 1, ties)
 
 
 class Evidence(NamedTuple):

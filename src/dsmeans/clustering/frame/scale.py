@@ -16,6 +16,8 @@ _QUANTILES, _CELLS_PER_QUANTILE = 32, 7
 _WIDEST_STEP = 5.0
 # Quantiles at each end that may be sentinels.
 _TAIL = 2
+# The bulk of a column reaches this many spreads past all but its outer 2%.
+_FENCE = 3.0
 # A cell weighs by the root of its rows, up to this many, so that no repeated row speaks for all.
 _MAX_CELL_ROWS = 36
 # Within clusters, a column counts as varying by at least this share of what the others do.
@@ -69,6 +71,20 @@ def _rescale(values: np.ndarray, origin: np.ndarray, unit: np.ndarray, limit: fl
     return rescale(plain(values), plain(origin), plain(unit), limit)
 
 
+def with_tails_tamed(scaled: Cells) -> Cells:
+    """Scaled cells, with their distance past the bulk of each column counted by its log.
+
+    Wild values stay apart from the bulk, but no longer take most cells, axes and clusters.
+    """
+    if np.abs(scaled.mean).max(initial=0) < 2 * _FENCE:
+        return scaled
+    some = np.sort(scaled.mean.take(spread_evenly(say_of(scaled), 4 * _QUANTILES), axis=0), axis=0)
+    held = scaled.mean.clip(some[_TAIL] - _FENCE, some[-1 - _TAIL] + _FENCE)
+    beyond = np.abs(scaled.mean - held) / _FENCE
+    mean = held + np.copysign(_FENCE * np.log1p(beyond), scaled.mean - held)
+    return Cells(scaled.count, mean, scaled.variance / (1 + beyond) ** 2)
+
+
 def variance_within(groups: Cells) -> np.ndarray:
     """(d,): the mean variance of the groups' rows. A few very wide groups do not set it."""
     some = np.sort(groups.variance.take(spread_evenly(groups.count, _QUANTILES), axis=0), axis=0)
@@ -87,8 +103,9 @@ def _without_gaps(quantiles: np.ndarray) -> np.ndarray:
     ties = np.count_nonzero(steps == 0, axis=0)
     at = ties + 3 * (len(steps) - 1 - ties) // 5
     usual = np.sort(steps, axis=0)[at, np.arange(len(at))]
-    # Where most rows share a few values, the steps between those say little of how wide one may be.
-    widest = np.tile(_WIDEST_STEP * usual * ties, (len(steps), 1))
-    has_middle = quantiles[_TAIL] < quantiles[-1 - _TAIL]
-    widest[1 : 1 + _TAIL] = widest[-_TAIL:] = widest[0] / np.where(has_middle, ties, 1)
+    # Where many rows share a value, the steps say little of how wide one may be. Then only the
+    # tails are suspect, and only if there is a middle to protect.
+    widest, is_tied = np.tile(_WIDEST_STEP * usual, (len(steps), 1)), 4 * ties > len(steps)
+    widest[1 + _TAIL : -_TAIL, is_tied] = np.inf
+    widest[:, quantiles[_TAIL] == quantiles[-1 - _TAIL]] = np.inf
     return np.minimum(steps, widest).cumsum(axis=0)
