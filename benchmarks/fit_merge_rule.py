@@ -6,6 +6,7 @@ Each table is summarized as the product would, exactly or from noisy sums, and m
 so far. The pairs that it meets, past its own mistakes, are the examples for the next rule.
 """
 
+import argparse
 import warnings
 from dataclasses import replace
 from typing import NamedTuple
@@ -18,9 +19,10 @@ from sklearn.neural_network import MLPClassifier
 
 from dsmeans.clustering.cells import Cells
 from dsmeans.clustering.find_k.estimate import pieces_of
+from dsmeans.clustering.find_k.measures import Measures
 from dsmeans.clustering.find_k.merging import merge_pieces
 from dsmeans.clustering.find_k.pieces import Pieces
-from dsmeans.clustering.find_k.rule import Rule
+from dsmeans.clustering.find_k.rule import WEIGHTS, Rule
 from dsmeans.clustering.fit import FitOptions, measured
 from dsmeans.clustering.kmeans import nearest
 from dsmeans.clustering.summary.summarizer import summarize
@@ -77,7 +79,7 @@ def _from_sums(rows: np.ndarray, options: FitOptions, rng: np.random.Generator) 
 
 
 def _from_parts(rows: np.ndarray, options: FitOptions, rng: np.random.Generator) -> Cells:
-    """Cells that overlap: of the chunks of a stream, the blocks of Dask, or the sites of `digest`."""
+    """Cells that overlap: of a stream's chunks, Dask's blocks, or the sites of `digest`."""
     parts = np.array_split(rows, 1 + min(int(log_uniform(rng, 1, 8)), len(rows) // 100))
     most = pick(rng, [options.max_cells(rows.shape[1]), min(256, len(parts[0]) // 7)])
     return Cells.concatenate(summarize(part, None, most, options.scale) for part in parts)
@@ -86,11 +88,9 @@ def _from_parts(rows: np.ndarray, options: FitOptions, rng: np.random.Generator)
 def examples(lesson: Lesson, rule: Rule | None, seed: int) -> Examples | None:
     """Measures of the pairs that `rule` meets, and the right answers."""
     rng, seen, answers = np.random.default_rng(seed), [], []
-    sizes = lesson.truth.sum(axis=0)
+    sizes, measure = lesson.truth.sum(axis=0), Measures(lesson.pieces)
 
     def judge(groups, which):
-        if not len(which):
-            return np.empty((0, 3))
         held = np.zeros((len(groups.size) + 1, len(sizes)))
         np.add.at(held, groups.group, lesson.truth)
         a, b = held[groups.ends[which].T]
@@ -99,7 +99,7 @@ def examples(lesson: Lesson, rule: Rule | None, seed: int) -> Examples | None:
         own = a.argmax(axis=1)
         is_same = (own == b.argmax(axis=1)) | (b[np.arange(len(b)), own] > sizes[own] / 2)
         right = np.column_stack([is_same, a[:, 0] > rows_a / 2, b[:, 0] > rows_b / 2])
-        measures = groups.measure(which)
+        measures = measure(groups, which)
         # Large and late pairs are few, and a mistake in one costs most.
         share, lateness = rows_a / sizes.sum(), min(1, 12 / len(groups.ends)) ** 0.8
         is_kept = rng.random(len(which)) < 0.008 + (0.1 + 12 * share) * (lateness + 8 * share)

@@ -68,9 +68,7 @@ def telemetry(rng):
             [1, 0.5], d
         )
         for column in rows.T:
-            style = pick(
-                rng, ["fixed", "runs", "bursts", "rare"], [fixed, 0.6, 0.2, 0.2]
-            )
+            style = pick(rng, ["fixed", "runs", "bursts", "rare"], [fixed, 0.6, 0.2, 0.2])
             if style == "runs":
                 run = causes @ rng.standard_normal(2) + pick(rng, [0, 0.3]) * rng.standard_normal(
                     count

@@ -19,8 +19,7 @@ from dsmeans.clustering.columns import (
     unnamed_columns,
 )
 from dsmeans.clustering.find_k.estimate import Found, as_found, estimate
-from dsmeans.clustering.find_k.pieces import MIN_ROWS
-from dsmeans.clustering.find_k.rule import fitted_rule
+from dsmeans.clustering.find_k.neighbours import MIN_ROWS
 from dsmeans.clustering.frame.frame import Frame
 from dsmeans.clustering.frame.resolution import merge_copies
 from dsmeans.clustering.frame.scale import Scale
@@ -32,7 +31,7 @@ from dsmeans.clustering.model.lineage import inherit
 from dsmeans.clustering.model.model import MAX_CLUSTERS
 from dsmeans.clustering.model.outline import Outline
 from dsmeans.clustering.partition import FEW_COLUMNS, compress
-from dsmeans.clustering.sampling import one_from_each_stretch
+from dsmeans.clustering.sampling import one_from_each_stretch, pick
 from dsmeans.clustering.summary.summarizer import (
     default_max_cells,
     summarize,
@@ -89,7 +88,7 @@ def fit_cells(
     if not len(cells):
         raise InputError("there are no rows to cluster")
     cells, frame = measured(cells, options, columns)
-    found = estimate(cells, frame, options.criterion, options.max_clusters, fitted_rule())
+    found = estimate(cells, frame, options.criterion, options.max_clusters)
     if found.n_clusters > options.max_clusters and options.n_clusters is None:
         message = (
             f"found more than max_clusters={options.max_clusters} clusters, and merged the closest"
@@ -171,7 +170,7 @@ def fit_rows(
     """Cluster and label (n, d) raw rows.
 
     Many rows are first clustered from a sample. Labelling them all then shows whether the sample
-    missed anything, and only if it did are they all summarized.
+    missed anything, and the rows that it missed are summarized too.
     """
     rows = as_table(rows, None if columns is None else len(columns))
     weights = as_weights(weights, len(rows))
@@ -205,9 +204,24 @@ def _fit_by_sample(rows: Rows, options: FitOptions, columns: Sequence[Column]) -
         return None
     model, cells = found
     model, labels, far = label_all(model, rows, None)
-    if len(far) >= MIN_ROWS or not are_usable(rows[far]):
+    if not are_usable(missed := pick(rows, far)):
         return None
-    return Fit(model, labels, replace(cells, count=cells.count * (n / size)))
+    if len(far) < MIN_ROWS:
+        return Fit(model, labels, _standing_for(cells, n))
+    near = _standing_for(
+        cells.take(model.claim(cells)[1] | (cells.count >= MIN_ROWS)), n - len(far)
+    )
+    cells = Cells.concatenate([near, summarize(missed, None, n_cells, options.scale)])
+    second = fit_cells(cells, options, columns=columns)
+    if not model.claim(second.prototypes)[1].all():  # so they are more than tails and strays
+        model, labels, _ = label_all(second, rows, None)
+    return Fit(model, labels, cells)
+
+
+def _standing_for(sample: Cells, n_rows: int) -> Cells:
+    """The cells scaled up to so many rows. A lone row stays one, since it may have no like."""
+    beyond_one = sample.count - 1
+    return replace(sample, count=1 + beyond_one * ((n_rows - len(sample)) / beyond_one.sum()))
 
 
 def _fit_sample(

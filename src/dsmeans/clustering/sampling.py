@@ -1,5 +1,6 @@
 """Choosing a few rows or cells to stand for all."""
 
+import math
 from functools import lru_cache
 
 import numpy as np
@@ -30,6 +31,17 @@ def pick_lazily(rows: Rows, at: np.ndarray) -> LazyRows:
     return LazyRows((len(at), rows.shape[1]), lambda block: pick(rows, at[block]))
 
 
-@lru_cache(maxsize=4)
+def normal_draws(*shape: int) -> np.ndarray:
+    """The same Gaussian values at every call. They are not to be written to."""
+    size = math.prod(shape)
+    return _normal_draws(1 << size.bit_length())[:size].reshape(shape)
+
+
+@lru_cache(maxsize=8)
+def _normal_draws(size: int) -> np.ndarray:
+    return np.random.default_rng(0).standard_normal(size)
+
+
+@lru_cache(maxsize=8)
 def _draws(size: int, seed: int) -> np.ndarray:
     return np.random.default_rng(seed).random(size)

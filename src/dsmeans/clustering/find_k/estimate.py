@@ -12,8 +12,9 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from dsmeans.clustering.cells import Cells, n_labels, renumber
-from dsmeans.clustering.find_k.merging import Judge, Merged, merge_pieces
+from dsmeans.clustering.find_k.merging import Merged, merge_pieces
 from dsmeans.clustering.find_k.pieces import Pieces
+from dsmeans.clustering.find_k.rule import fitted_rule
 from dsmeans.clustering.find_k.space import Space, round_clusters
 from dsmeans.clustering.find_k.tree import Tree, connected, runners_up
 from dsmeans.clustering.frame.frame import Frame
@@ -41,15 +42,13 @@ def estimate(
     frame: Frame,
     criterion: Literal["valley", "bic", "aic"],
     max_clusters: int,
-    rule: Judge,
 ) -> Found:
     if len(cells) == 1 or not frame.used.any():
         return as_found(cells, np.zeros(len(cells), np.int32))
     if criterion == "valley":
         pieces = pieces_of(cells, frame, max_clusters)
-        return _as_tree(
-            pieces, merge_pieces(pieces, rule), frame.scale.apply(cells).in_columns(frame.used)
-        )
+        merged = merge_pieces(pieces, fitted_rule().judge(pieces))
+        return _as_tree(pieces, merged, frame.scale.apply(cells).in_columns(frame.used))
     space = space_of(cells, frame)[0]
     space = space._replace(blur=space.blur * (frame.levels >= MEASURE_LEVELS)[frame.used])
     most = max(_SEARCH_CLUSTERS, max_clusters) + 1
@@ -90,8 +89,12 @@ def _as_tree(pieces: Pieces, merged: Merged, scaled: Cells) -> Found:
     chances = np.append(within.chances[last], beyond.chances)
     leaf = leaf[pieces.piece]
     tree = Tree.completed(scaled.merge(leaf), joins, chances)
-    around = leaf.take(pieces.near)
-    doubt = ((around != leaf[:, None]) & (around >= 0)).mean(axis=1)
     # Undoing a merge gives a cluster only if the group was more than a scrap.
     is_group = is_held[within.pairs[:, 0]] & (within.rows > _SCRAP * average)
-    return Found(leaf, tree, k, doubt, runners_up(k, 1 - within.chances[is_group], beyond.chances))
+    return Found(
+        leaf,
+        tree,
+        k,
+        pieces.near.doubt(leaf),
+        runners_up(k, 1 - within.chances[is_group], beyond.chances),
+    )

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from dsmeans.clustering.find_k.groups import Groups
-from dsmeans.clustering.find_k.pieces import LINKS, MIN_ROWS, Pieces
+from dsmeans.clustering.find_k.neighbours import MIN_ROWS
+from dsmeans.clustering.find_k.pieces import LINKS, Pieces
 from dsmeans.kernels.graph import compatible
 
 # For some contacts between groups, (p, 3) log odds: that the two are one cluster, and that the
@@ -35,7 +36,7 @@ class Merged(NamedTuple):
 
 
 def merge_pieces(pieces: Pieces, judge: Judge) -> Merged:
-    groups = Groups(pieces)
+    groups = Groups(pieces, np.arange(len(pieces.component), dtype=np.int32))
     merging = _Merging(groups, judge)
     within = merging.merge_down_to(0.0)
     merging.drop_strays()
@@ -45,7 +46,8 @@ def merge_pieces(pieces: Pieces, judge: Judge) -> Merged:
 class _Merging:
     def __init__(self, groups: Groups, judge: Judge) -> None:
         self._groups, self._judge = groups, judge
-        self._odds = judge(groups, np.arange(len(groups.ends)))
+        everything = np.arange(len(groups.ends))
+        self._odds = judge(groups, everything) if len(everything) else np.empty((0, 3))
 
     def merge_down_to(self, lowest: float) -> Merges:
         groups, done = self._groups, [(np.empty((0, 2), np.int64), np.empty(0), np.empty(0))]

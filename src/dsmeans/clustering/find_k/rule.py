@@ -10,7 +10,9 @@ from pathlib import Path
 
 import numpy as np
 
-from dsmeans.clustering.find_k.groups import Groups
+from dsmeans.clustering.find_k.measures import Measures
+from dsmeans.clustering.find_k.merging import Judge
+from dsmeans.clustering.find_k.pieces import Pieces
 
 WEIGHTS = Path(__file__).with_name("rule.npz")
 
@@ -20,8 +22,9 @@ class Rule:
     bounds: np.ndarray  # (2, measures): the range that it was fitted on
     layers: list[np.ndarray]  # (networks, inputs + 1, outputs) float32, with the biases last
 
-    def __call__(self, groups: Groups, which: np.ndarray) -> np.ndarray:
-        return self.odds(groups.measure(which)) if len(which) else np.empty((0, 3))
+    def judge(self, pieces: Pieces) -> Judge:
+        measure = Measures(pieces)
+        return lambda groups, which: self.odds(measure(groups, which))
 
     def odds(self, measures: np.ndarray) -> np.ndarray:
         measures = np.minimum(np.maximum(measures, self.bounds[0]), self.bounds[1])

@@ -9,6 +9,7 @@ from dsmeans.clustering.cells import Cells
 from dsmeans.clustering.find_k.scores import Criterion
 from dsmeans.clustering.find_k.xmeans import xmeans
 from dsmeans.clustering.frame.scale import LEAST_VARIANCE, Scale, variance_within
+from dsmeans.clustering.sampling import normal_draws
 
 # Of more columns than this, only as many principal axes are kept.
 _MAX_AXES = 24
@@ -32,7 +33,7 @@ class Space(NamedTuple):
             return self
         offsets = cells.mean - cells.count @ cells.mean / cells.n_rows
         offsets = (offsets * np.sqrt(cells.count / cells.n_rows)[:, None]).astype(np.float32)
-        axes = np.random.default_rng(0).standard_normal((cells.n_columns, _MAX_AXES), np.float32)
+        axes = normal_draws(cells.n_columns, _MAX_AXES).astype(np.float32)
         for _ in range(1 + _POWER_STEPS):
             axes = np.linalg.qr(offsets.T @ (offsets @ axes))[0]
         along = offsets @ axes

@@ -9,7 +9,10 @@ from dsmeans.clustering.cells import Cells
 from dsmeans.clustering.frame.relevance import are_first_copies, telling_columns
 from dsmeans.clustering.frame.resolution import Lattice
 from dsmeans.clustering.frame.scale import LEAST_VARIANCE, Scale, say_of, variance_within
+from dsmeans.clustering.sampling import one_from_each_stretch
 
+# The columns are judged by about this many values, from so few to so many cells.
+_MAX_VALUES, _CELLS_READ = 1 << 16, (256, 2048)
 # Cells hardly cut a column that is not used, but a row that is far out in it still gets its own.
 _MUTED = 32.0
 # A copy counts this many times less in a model, and still shows a row in which it is no copy.
@@ -37,7 +40,10 @@ class Frame:
 
         Columns of one `family` are the levels of a category.
         """
-        scale, (step, levels, ties) = Scale.of(cells, per_column=per_column), Lattice.of(cells)
+        m, d = cells.mean.shape
+        most = int(np.clip(_MAX_VALUES // d, *_CELLS_READ))
+        some = cells if m <= most else cells.take(one_from_each_stretch(m, most))
+        scale, (step, levels, ties) = Scale.of(cells, per_column=per_column), Lattice.of(some)
         if per_column:  # or a rare flag would outweigh every other column
             scale = Scale(scale.center, np.maximum(scale.spread, step / 2))
         step = step / scale.spread
@@ -45,7 +51,7 @@ class Frame:
         used = (cells.mean != cells.mean[0]).any(axis=0) | cells.variance.any(axis=0)
         is_copy = np.zeros(len(used), bool)
         if select and np.count_nonzero(used) > 1:
-            scaled, family = scale.apply(cells), np.arange(len(used)) if family is None else family
+            scaled, family = scale.apply(some), np.arange(len(used)) if family is None else family
             is_copy[used] = ~are_first_copies(scaled.in_columns(used).mean)
             used &= ~is_copy
             is_flag = (levels == 2) & (step > 0)

@@ -7,11 +7,10 @@ import numpy as np
 
 from dsmeans.clustering.cells import Cells
 from dsmeans.clustering.frame.scale import say_of
-from dsmeans.clustering.sampling import one_from_each_stretch
+from dsmeans.clustering.sampling import normal_draws
 from dsmeans.kernels.structure import RANKS, TABLES, contingencies, valleys
 
-# The tests read at most this many values, and compare each column with at most so many others.
-_MAX_VALUES = 1 << 17
+# Each column is compared with at most this many others.
 _PARTNERS = 24
 # A column tells something if a test passes the best of as many on noise by this many errors.
 _TELLING = 1.5
@@ -26,13 +25,14 @@ _GAP = 0.75
 
 
 def telling_columns(
-    scaled: Cells, step: np.ndarray, is_flag: np.ndarray, family: np.ndarray
+    cells: Cells, step: np.ndarray, is_flag: np.ndarray, family: np.ndarray
 ) -> np.ndarray:
-    """(d,): whether to use each column. Those of one `family` are levels of the same category."""
-    m, d = scaled.mean.shape
-    if min(m, d) < 2:
-        return np.ones(d, bool)
-    cells = scaled.take(one_from_each_stretch(m, min(m, max(_MAX_VALUES // max(d, 64), 256))))
+    """(d,): whether to use each column of scaled cells.
+
+    Those of one `family` are levels of the same category.
+    """
+    if min(cells.mean.shape) < 2:
+        return np.ones(cells.n_columns, bool)
     mean, weights = np.ascontiguousarray(cells.mean.T), say_of(cells)
     half_width = np.sqrt(3 * cells.variance.T + step[:, None] ** 2 / 4, order="C")
     own = _valleys(mean, half_width, weights) - _CHANCE_DIP
@@ -40,7 +40,7 @@ def telling_columns(
     partners = np.argsort(-own, kind="stable")[:_PARTNERS]
     strangers = family[:, None] != family[partners]
     # A row is drawn from each cell, since the means of wide cells would crowd in the middle.
-    drawn = mean + np.sqrt(cells.variance.T) * np.random.default_rng(0).standard_normal(mean.shape)
+    drawn = mean + np.sqrt(cells.variance.T) * normal_draws(*mean.shape)
     tests = _contingencies(drawn, weights, partners) * strangers
     ties = _errors(*tests).max(axis=(0, 2)) - np.sqrt(2 * np.log(TABLES * len(partners)))
     # Weak ties to many partners count too. Partners that are alike make such a sum less sure.
@@ -59,14 +59,14 @@ def telling_columns(
 def are_first_copies(mean: np.ndarray) -> np.ndarray:
     """(d,): False for a column that is an earlier one in other units."""
     offsets = mean - mean.mean(axis=0)
-    probes = np.random.default_rng(0).standard_normal((3, len(mean)))
+    probes = normal_draws(3, len(mean))
     prints = probes @ offsets / np.sqrt(np.einsum("ij,ij->j", offsets, offsets) + 1e-300)
     prints *= np.sign(prints[0])
     order = prints[0].argsort()
     kind = np.append(0, np.abs(np.diff(prints[:, order])).max(axis=0) > 1e-5).cumsum()
     is_first = np.zeros(len(order), bool)
     is_first[np.minimum.reduceat(order, np.flatnonzero(np.diff(kind, prepend=-1)))] = True
-    return is_first
+    return is_first | (prints[0] == 0)
 
 
 def _valleys(mean: np.ndarray, half_width: np.ndarray, weights: np.ndarray) -> np.ndarray:

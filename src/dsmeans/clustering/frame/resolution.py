@@ -27,21 +27,29 @@ class Lattice(NamedTuple):
     def of(cls, cells: Cells) -> "Lattice":
         is_exact = cells.variance == 0
         n_exact = np.count_nonzero(is_exact, axis=0)
-        values = np.sort(np.where(is_exact, cells.mean, np.nan), axis=0)[: n_exact.max()]
-        gaps = np.diff(values, axis=0)
-        is_gap = gaps > 0
-        n_gaps = np.count_nonzero(is_gap, axis=0)
-        least = gaps.min(axis=0, where=is_gap, initial=np.inf)
-        is_even = 4 * np.count_nonzero(is_gap & (gaps < 1.01 * least), axis=0) >= n_gaps
-        # A few stray rows, each a cell, show no lattice in a column whose other cells are narrow.
-        is_shared = (gaps == 0).any(axis=0) | (n_exact == len(cells))
-        step = np.where(is_even & is_shared & (n_gaps > 0), least, 0.0)
-        is_whole = ~(values % 1 > 0).any(axis=0)
+        values = np.where(is_exact, cells.mean, np.nan).T.copy()
+        values.sort()
+        gaps = np.diff(values[:, : n_exact.max()])
+        found = cls(
+            np.zeros(len(gaps)), 1 + np.count_nonzero(gaps > 0, axis=1), np.zeros(len(gaps))
+        )
+        # Values that are all distinct show no lattice, unless they are all there is.
+        is_few = (n_exact == len(cells)) & (found.levels < _FEW_DISTINCT)
+        at = np.flatnonzero((found.levels > 1) & ((found.levels < n_exact) | is_few))
+        if not len(at):
+            return found
+        gaps, n_gaps = gaps[at], found.levels[at] - 1
+        least = np.where(gaps > 0, gaps, np.inf).min(axis=1)
+        is_even = (
+            4 * np.count_nonzero((gaps > 0) & (gaps < 1.01 * least[:, None]), axis=1) >= n_gaps
+        )
+        is_whole = ~(values[at] > np.floor(values[at])).any(axis=1)
         are_groups = is_whole & (n_gaps > 1) & (n_gaps + 1 < MEASURE_LEVELS)
-        at = np.arange(1, len(values))[:, None]
-        earlier_equals = at - np.maximum.accumulate(np.where(gaps == 0, 0, at), axis=0)
-        ties = 2 * earlier_equals.sum(axis=0) / len(cells) / np.maximum(n_exact, 1)
-        return cls(np.where(are_groups, np.minimum(step, 1), step), n_gaps + 1, ties)
+        found.step[at] = is_even * np.where(are_groups, np.minimum(least, 1), least)
+        place = np.arange(1, 1 + gaps.shape[1])
+        earlier_equals = place - np.maximum.accumulate(place * (gaps != 0), axis=1)
+        found.ties[at] = 2 * earlier_equals.sum(axis=1) / len(cells) / n_exact[at]
+        return found
 
 
 class Evidence(NamedTuple):

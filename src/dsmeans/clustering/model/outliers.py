@@ -1,21 +1,14 @@
 """Turning a row's distance from its prototype into the share of ordinary rows that are nearer."""
 
-from functools import cache
-
 import numpy as np
 
 from dsmeans.clustering.cells import Cells
-from dsmeans.clustering.sampling import spread_evenly
+from dsmeans.clustering.sampling import normal_draws, spread_evenly
 
 # The scores at which a model stores the distance. Between them the score is interpolated.
 LEVELS = np.array([0.1, 0.3, 0.5, 0.7, 0.8, 0.9, 0.95, 0.98, 0.99, 0.995, 0.999])
 # Enough to place the 0.99 level within about 0.0015.
 _DRAWS = 4096
-
-
-@cache
-def _normal_draws() -> np.ndarray:
-    return np.random.default_rng(0).standard_normal(_DRAWS)
 
 
 def calibrate(offsets: Cells, unit: np.ndarray) -> np.ndarray:
@@ -29,7 +22,7 @@ def calibrate(offsets: Cells, unit: np.ndarray) -> np.ndarray:
     scatter = np.einsum("ij,ij->i", 4 * squares + 2 * variance, variance)
     relative = np.divide(scatter, 9 * mean**2, out=np.zeros_like(mean), where=scatter > 0)
     cell = spread_evenly(offsets.count, _DRAWS)
-    root = np.maximum(1 - relative[cell] + _normal_draws() * np.sqrt(relative[cell]), 0)
+    root = np.maximum(1 - relative[cell] + normal_draws(_DRAWS) * np.sqrt(relative[cell]), 0)
     drawn = np.sort((mean / unit)[cell] * root * root * root)
     # Where most rows repeat, so do these distances, and any other row must still rank above them.
     return drawn[(LEVELS * _DRAWS).astype(int)] + 1e-6 * np.arange(1, len(LEVELS) + 1)
