@@ -26,6 +26,10 @@ def dsmeans_estimator(k: int) -> Any:
     return DSMeans()
 
 
+def dsmeans_told_twice_k(k: int) -> Any:
+    return dsmeans_estimator(k).set_params(n_clusters=2 * k)
+
+
 def betula_xmeans(k: int) -> Any:
     from betula_cluster import Betula
 
@@ -74,6 +78,24 @@ class FaissKMeans:
     def fit_predict(self, rows: np.ndarray) -> np.ndarray:
         rows = np.ascontiguousarray(rows, np.float32)
         return self.fit(rows).predict(rows)
+
+
+class SuperKMeans:
+    def __init__(self, k: int) -> None:
+        self._k = k
+
+    def fit_predict(self, rows: np.ndarray) -> np.ndarray:
+        import superkmeans
+
+        rows = np.ascontiguousarray(rows, np.float32)
+        kmeans = superkmeans.SuperKMeans(self._k, rows.shape[1])
+        return kmeans.assign(rows, kmeans.train(rows))
+
+
+def evoc(k: int) -> Any:
+    from evoc import EVoC
+
+    return EVoC()
 
 
 def fit_and_label(make: Callable[[int], Any], data: Any, k: int, batch_rows: int) -> Timed:

@@ -12,8 +12,9 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from generated.blobs import tempting_cloud
 from generated.draws import log_uniform, pick
-from generated.tables import any_table
+from generated.tables import KINDS, any_table
 from joblib import Parallel, delayed
 from sklearn.neural_network import MLPClassifier
 
@@ -30,7 +31,9 @@ from dsmeans.protocol.sums.passes.pool import shared_cells
 
 # The tables of each round, and the passes over all examples so far. The first round is merged by
 # the truth, with errors.
-ROUNDS = ((400, 8), (1200, 8), (3400, 8), (12_000, 14))
+ROUNDS = ((400, 8), (1200, 8), (3400, 8), (11_000, 14))
+# The last tables are single clouds, since cutting one is the mistake that users forgive least.
+_FIRST_CLOUD = 14_400
 HIDDEN, NETWORKS = (64, 32), 3
 _TABLES_PER_JOB = 100
 # Enough rows to tell what each piece holds.
@@ -48,7 +51,7 @@ class Lesson(NamedTuple):
 
 def prepare(seed: int) -> Lesson | None:
     rng = np.random.default_rng(seed)
-    rows, truth, kind = any_table(rng)
+    rows, truth, kind = any_table(rng, KINDS if seed < _FIRST_CLOUD else {tempting_cloud: 1})
     options = FitOptions(scale=rng.random() < 0.93)
     cells = pick(rng, [_exact, _from_sums, _from_parts], [14, 4, 2])(rows, options, rng)
     if len(cells) < 2:

@@ -26,24 +26,27 @@ from pathlib import Path
 
 import contenders as tools
 import numpy as np
+from generated.draws import log_uniform, pick
 from printout import amount, duration, parse_options, print_table
 from scale_out import dask
 from trials import Trial, compete, in_new_process, megabytes
 from workloads import Labelled, Shape, read_labelled, standardized
 
 US, FAISS, BETULA, KMEANS = "dsmeans", "faiss, told K", "betula X-Means", "scikit-learn, told K"
-GMM, HDBSCAN = "betula GMM", "HDBSCAN"
+GMM, HDBSCAN, SUPER, EVOC = "betula GMM", "HDBSCAN", "SuperKMeans, told K", "EVoC"
 ESTIMATORS = {
     US: tools.dsmeans_estimator,
     FAISS: tools.FaissKMeans,
+    SUPER: tools.SuperKMeans,
     KMEANS: tools.kmeans,
     BETULA: tools.betula_xmeans,
     GMM: tools.betula_gmm,
     HDBSCAN: tools.hdbscan,
+    EVOC: tools.evoc,
 }
-FIND_K = (BETULA, GMM, HDBSCAN)
+FIND_K = (BETULA, GMM, HDBSCAN, EVOC)
 # Past these numbers of rows a peer is far from the fastest, and would only cost minutes.
-MAX_ROWS = {KMEANS: 5_000_000, GMM: 10_000, HDBSCAN: 10_000}
+MAX_ROWS = {KMEANS: 100_000, GMM: 10_000, HDBSCAN: 10_000, EVOC: 20_000}
 
 HEADLINE = [Shape(5_000_000, 2, 20, 100), Shape(2_000_000, 16, 50, 20), Shape(500_000, 64, 30, 10)]
 SHAPES = [
@@ -56,6 +59,9 @@ SHAPES = [
     Shape(50_000, 768, 20, 5),
     Shape(1_000_000, 2, 20, 40, note="overlapping"),
     Shape(1_000_000, 16, 20, 5, note="overlapping"),
+    Shape(2_000_000, 8, 20, 30, note="heavy-tailed"),
+    Shape(500_000, 48, 25, 10, note="correlated"),
+    Shape(20_000, 1000, 10, 3),
     Shape(1_000_000, 16, 50, 20, "float64"),
     Shape(1_000_000, 16, 50, 20, "float64", "pandas"),
     Shape(1_000_000, 16, 50, 20, "float64", "polars"),
@@ -68,7 +74,7 @@ STREAM = Shape(2_000_000, 16, 50, 20)
 def headline(options: argparse.Namespace) -> None:
     """Fit and label the three shapes that the README quotes."""
     shapes = [shape.scaled(options.share) for shape in HEADLINE]
-    names, results = (US, FAISS, KMEANS, BETULA), []
+    names, results = (US, FAISS, SUPER, BETULA), []
 
     def rows() -> Iterator[list[object]]:
         for shape in shapes:
@@ -85,6 +91,39 @@ def shapes(options: argparse.Namespace) -> None:
     """Fit and label other sizes, widths, numbers of clusters, types and containers."""
     chosen = (shape.scaled(options.share) for shape in SHAPES)
     _print_fits("Other shapes", ((s, _fit(ESTIMATORS, s.draw(), s.container)) for s in chosen))
+
+
+def drawn(options: argparse.Namespace) -> None:
+    """Fit and label four shapes that are drawn anew on each run, so there is nothing to tune to."""
+    rng = np.random.default_rng()
+
+    def shape() -> Shape:
+        d, k = int(log_uniform(rng, 2, 769)), int(log_uniform(rng, 3, 60))
+        n, note = (
+            log_uniform(rng, 1e5, max(1.1e5, 4e7 / d)),
+            pick(rng, ["", "heavy-tailed", "correlated"]),
+        )
+        return Shape(int(n), d, k, 12 * k ** (2 / d) / d**0.25, note=note).scaled(options.share)
+
+    _print_fits(
+        "Shapes drawn at random", ((s := shape(), _fit(ESTIMATORS, s.draw())) for _ in range(4))
+    )
+
+
+def features(options: argparse.Namespace) -> None:
+    """What gaps and a chosen K cost, beside a plain fit."""
+    shape = Shape(1_000_000, 16, 20, 20).scaled(options.share)
+    plain, told = tools.dsmeans_estimator, tools.dsmeans_told_twice_k
+    cases = [
+        ("plain", plain, shape),
+        ("5% gaps", plain, shape._replace(note="gaps")),
+        ("2K clusters", told, shape),
+    ]
+    rows = (
+        [name, compete({US: partial(tools.fit_and_label, make)}, own.draw()).get(US, "–")]
+        for name, make, own in cases
+    )
+    print_table(f"Features, on {shape}", ["Case", US], rows)
 
 
 def huge(options: argparse.Namespace) -> None:
@@ -208,11 +247,13 @@ def _print_fits(title: str, results: Iterable[tuple[object, dict[str, Trial]]]) 
         [
             name,
             *_cells(trials, ESTIMATORS),
-            *(_times(_ratio(trials, peers)) for peers in ([FAISS], FIND_K)),
+            *(_times(_ratio(trials, peers)) for peers in ([FAISS, SUPER], FIND_K)),
         ]
         for name, trials in results
     )
-    print_table(title, ["Rows", *ESTIMATORS, "faiss / ours", "fastest to find K / ours"], rows)
+    print_table(
+        title, ["Rows", *ESTIMATORS, "fastest told K / ours", "fastest to find K / ours"], rows
+    )
 
 
 def _cells(trials: Mapping[str, Trial], names: Iterable[str]) -> list[object]:
@@ -230,7 +271,8 @@ def _times(ratio: float) -> str:
 
 
 PARTS = {
-    part.__name__: part for part in (headline, shapes, real, huge, stream, long, predict, dask, cli)
+    part.__name__: part
+    for part in (headline, shapes, drawn, features, real, huge, stream, long, predict, dask, cli)
 }
 
 

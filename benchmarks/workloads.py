@@ -28,7 +28,7 @@ class Shape(NamedTuple):
     side: float
     dtype: str = "float32"
     container: str = "array"  # or "pandas" or "polars"
-    note: str = ""
+    note: str = ""  # "heavy-tailed" and "correlated" change the clouds, and "gaps" drops values
 
     def __str__(self) -> str:
         unusual = [x for x in self[4:] if x not in ("float32", "array", "")]
@@ -47,6 +47,13 @@ class Shape(NamedTuple):
         rng = np.random.default_rng([1, seed])
         truth = rng.integers(self.n_clusters, size=self.n_rows, dtype=np.int16)
         rows = rng.standard_normal((self.n_rows, self.n_columns), self.dtype)
+        if self.note == "heavy-tailed":  # Student's t with 3 degrees
+            rows /= np.sqrt(rng.chisquare(3, (self.n_rows, 1)) / 3)
+        elif self.note == "correlated":
+            mixing = np.random.default_rng(0).standard_normal([self.n_columns] * 2, self.dtype)
+            rows = rows @ (mixing / self.n_columns**0.5)
+        elif self.note == "gaps":
+            rows[rng.random(rows.shape, np.float32) < 0.05] = np.nan
         step = _BLOCK_VALUES // self.n_columns
         for start in range(0, self.n_rows, step):
             rows[start : start + step] += means[truth[start : start + step]]

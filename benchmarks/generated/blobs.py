@@ -17,6 +17,16 @@ def one_cloud(rng):
     return rows, np.zeros(n, int)
 
 
+def tempting_cloud(rng):
+    """Clouds that show false valleys most often: in one or two columns, or many correlated ones."""
+    if rng.random() < 0.55:
+        n, kind = int(log_uniform(rng, 30, 5000)), pick(rng, CLOUDS, [1, 3, 0, 3, 2, 1, 0])
+        return cloud(rng, n, pick(rng, [1, 2], [3, 1]), kind), np.zeros(n, int)
+    d, k = int(log_uniform(rng, 12, 200)), pick(rng, [1, 2, 3], [3, 1, 1])
+    counts = sizes(rng, log_uniform(rng, 1000, min(30_000, 1.5e6 / d)), k, 300)
+    return stacked([cloud(rng, n, d, "correlated") + rng.uniform(0, 8, d) for n in counts])
+
+
 def like_gaussians(rng):
     """Round clusters of one width, often so close that only their likeness gives them away."""
     d = pick(rng, [1, 2, 3, 4, 8, 16, 32, 64, 200, 512], [1, 14, 3, 3, 3, 2, 2, 2, 1.5, 0.5])

@@ -24,9 +24,9 @@ KINDS = {
 }
 
 
-def any_table(rng):
+def any_table(rng, kinds=KINDS):
     """Rows, their clusters with -1 for noise, and the name of the kind."""
-    kind = pick(rng, list(KINDS), list(KINDS.values()))
+    kind = pick(rng, list(kinds), list(kinds.values()))
     rows, truth = kind(rng)
     while len(rows) < 20 or not np.isfinite(rows).all():
         rows, truth = kind(rng)
