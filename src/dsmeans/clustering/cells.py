@@ -10,6 +10,9 @@ import numpy as np
 from dsmeans.kernels.accumulate import accumulate, make_sums, merge, moments
 from dsmeans.kernels.labels import close_gaps, count_labels
 
+# Fewer rows than this are no cluster, and say nothing of their own spread.
+MIN_ROWS = 5
+
 _NO_WEIGHTS = np.empty(0)
 _NO_VARIANCES = np.empty((0, 0))
 

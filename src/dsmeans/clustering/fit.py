@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from dsmeans.clustering.cells import Cells, renumber
+from dsmeans.clustering.cells import MIN_ROWS, Cells, renumber
 from dsmeans.clustering.columns import (
     Column,
     are_usable,
@@ -19,7 +19,6 @@ from dsmeans.clustering.columns import (
     unnamed_columns,
 )
 from dsmeans.clustering.find_k.estimate import Found, as_found, estimate
-from dsmeans.clustering.find_k.neighbours import MIN_ROWS
 from dsmeans.clustering.frame.frame import Frame
 from dsmeans.clustering.frame.resolution import merge_copies
 from dsmeans.clustering.frame.scale import Scale

@@ -5,9 +5,9 @@ The rule's weights depend on these measures and on their order, so a change here
 
 import numpy as np
 
+from dsmeans.clustering.cells import MIN_ROWS
 from dsmeans.clustering.find_k import pieces as contact
 from dsmeans.clustering.find_k.groups import Groups
-from dsmeans.clustering.find_k.neighbours import MIN_ROWS
 from dsmeans.clustering.find_k.pieces import Pieces
 from dsmeans.kernels import pairs as pair
 

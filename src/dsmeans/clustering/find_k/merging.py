@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dsmeans.clustering.cells import MIN_ROWS
 from dsmeans.clustering.find_k.groups import Groups
-from dsmeans.clustering.find_k.neighbours import MIN_ROWS
 from dsmeans.clustering.find_k.pieces import LINKS, Pieces
 from dsmeans.kernels.graph import compatible
 

@@ -5,12 +5,10 @@ from typing import Self
 
 import numpy as np
 
-from dsmeans.clustering.cells import Cells
+from dsmeans.clustering.cells import MIN_ROWS, Cells
 from dsmeans.clustering.work import record_distances
 from dsmeans.kernels.links import neighbours
 
-# Fewer rows than this are no cluster, and say nothing of their own spread.
-MIN_ROWS = 5
 _NEIGHBOURS = 10
 # A cell's step is the distance to its fourth neighbour, or 4 times its own radius if that is less.
 STEP_RANK, _OWN_STEP = 4, 4.0

@@ -5,8 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from dsmeans.clustering.cells import Cells, n_labels, renumber
-from dsmeans.clustering.find_k.neighbours import MIN_ROWS, STEP_RANK, Neighbours
+from dsmeans.clustering.cells import MIN_ROWS, Cells, n_labels, renumber
+from dsmeans.clustering.find_k.neighbours import STEP_RANK, Neighbours
 from dsmeans.clustering.kmeans import lloyd
 from dsmeans.clustering.partition import rare_weights, split
 from dsmeans.kernels.graph import contract, join_while_light

@@ -5,7 +5,7 @@ A noise column hides clusters, an independent flag splits them, and a copy count
 
 import numpy as np
 
-from dsmeans.clustering.cells import Cells
+from dsmeans.clustering.cells import MIN_ROWS, Cells
 from dsmeans.clustering.frame.scale import say_of
 from dsmeans.clustering.sampling import normal_draws
 from dsmeans.kernels.structure import RANKS, TABLES, contingencies, valleys
@@ -80,9 +80,11 @@ def _valleys(mean: np.ndarray, half_width: np.ndarray, weights: np.ndarray) -> n
 
 def _widest_gaps(mean: np.ndarray, half_width: np.ndarray, count: np.ndarray) -> np.ndarray:
     """(d,): the widest empty stretch with rows enough for a cluster on both sides."""
-    strays = min(int(4 / np.sort(count)[len(count) // 4]), (len(count) - 2) // 2)
-    starts, ends = np.sort(mean - half_width, axis=1), np.sort(mean + half_width, axis=1)
-    return (starts[:, 1:] - ends[:, :-1])[:, strays : len(count) - 1 - strays].max(axis=1)
+    order = mean.argsort(axis=1)
+    mean, half_width = (np.take_along_axis(own, order, 1) for own in (mean, half_width))
+    ends, below = np.maximum.accumulate(mean + half_width, 1), count[order].cumsum(axis=1)[:, :-1]
+    gaps = (mean - half_width)[:, 1:] - ends[:, :-1]
+    return (gaps * (np.minimum(below, count.sum() - below) >= MIN_ROWS)).max(axis=1)
 
 
 def _contingencies(values: np.ndarray, weights: np.ndarray, partners: np.ndarray) -> np.ndarray:
