@@ -74,6 +74,25 @@ def test_three_sites_follow_the_guide_and_survive_a_kill(tmp_path, monkeypatch):
     assert str(releases[0]["epoch"]) in run("audit", "south")
 
 
+def test_init_puts_levels_logs_and_the_options_of_fit_in_the_terms(tmp_path):
+    sample, out = tmp_path / "sample.csv", tmp_path / "consortium.toml"
+    lines = (f"{1.1**n:.3f},{'yes' if n % 3 else 'No'}\n" for n in range(99))
+    sample.write_text("pay,has job\n" + "".join(lines))
+    run("init", sample, "--out", out, "--categories", "auto", "--clusters", "3", "--no-scale")
+    terms = read_consortium(out).terms()
+    assert (terms.fit.n_clusters, terms.fit.scale) == (3, False)
+    out.unlink()
+    run("init", sample, "--out", out, "--categories", "auto")
+    run("join", out, "a", "--folder", tmp_path / "a")
+    columns = read_consortium(out).terms().columns
+    assert [(c.label, c.log) for c in columns] == [
+        ("pay", 1),
+        ("has job=No", 0),
+        ("has job=yes", 0),
+    ]
+    assert columns[0].unit == 1
+
+
 def test_init_takes_the_columns_and_never_overwrites(tmp_path):
     sample, out = tmp_path / "sample.csv", tmp_path / "consortium.toml"
     sample.write_text("Host,bytes,age,note\n7,123456.5,31.5,x\n3,20.5,45.5,y\n")

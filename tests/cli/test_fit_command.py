@@ -75,9 +75,34 @@ def test_every_format_gives_the_same_result(either_path):
     assert run_json("fit -", input=FRAME.write_csv()) == expected
 
 
+def test_gaps_categories_and_chances_survive_a_saved_model(either_path):
+    FRAME.with_columns(FRAME["y"].clone().scatter(range(0, 1000, 3), None)).write_csv("rows.csv")
+    found = run_json("fit rows.csv --categories auto --model m.json")
+    assert found["columns"] == ["kind=k0", "kind=k1", "kind=k2", "x", "y"]
+    assert (found["rows"], found["rows_with_gaps"], found["n_clusters"]) == (1000, 334, 3)
+    assert found["alternatives"][0]["n_clusters"] == 3
+    assert "k0" in [trait.get("level") for trait in found["clusters"][0]["traits"]]
+    run("predict m.json rows.csv --labels out.csv --chances")
+    labels = pl.read_csv("out.csv")
+    assert np.array_equal(labels["cluster"], TRUTH)
+    assert np.array_equal(labels["chance_0", "chance_1", "chance_2"].to_numpy().argmax(1), TRUTH)
+    assert run_json("predict m.json rows.csv --clusters 2")["n_clusters"] == 2
+
+
+def test_the_run_says_what_it_logged_and_offers_segments_of_one_cluster(either_path):
+    pay = np.random.default_rng(0).lognormal(8, 1.5, (1000, 2))
+    pl.DataFrame(pay, schema=["pay", "rent"]).write_csv("rows.csv")
+    notes = run("fit rows.csv").stderr
+    assert "On a log scale, as they are skewed: pay, rent" in notes
+    assert "--clusters 4" in notes
+    assert run_json("fit rows.csv --log none")["log"] == []
+
+
 def test_labels_line_up_with_input_rows(either_path):
     bad = [0, 17, 999]
-    FRAME.with_columns(FRAME["y"].cast(pl.String).scatter(bad, "n/a")).write_csv("rows.csv")
+    FRAME.with_columns(FRAME[name].cast(pl.String).scatter(bad, "n/a") for name in "xy").write_csv(
+        "rows.csv"
+    )
     found = run_json("fit rows.csv --labels out.csv --keep ID,kind")
     labels = pl.read_csv("out.csv")
     assert (found["rows"], found["rows_skipped"]) == (997, 3)
@@ -115,7 +140,7 @@ def test_names_reach_the_terminal_as_text():
     ("command", "message"),
     [
         ("fit absent.csv", "absent.csv: there is no such file"),
-        ("fit rows.csv --ignore x,y", "no numeric column"),
+        ("fit rows.csv --ignore x,y,kind", "no numeric column"),
         ("fit rows.csv --labels rows.csv", "is an input"),
         ("fit . --model rows.csv", "is an input"),
         ("fit rows.csv --labels out.xlsx", "ends in one of"),

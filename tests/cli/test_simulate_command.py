@@ -21,7 +21,7 @@ def in_a_folder_with_a_table(tmp_path, monkeypatch):
     kind = rng.integers(3, size=900)
     x, y = rng.normal(np.array([[0, 0], [30, 0], [0, 30]])[kind]).round(3).T
     frame = pl.DataFrame({"x": x, "y": y, "kind": kind, "town": ["north", "south"] * 450})
-    frame[4, "x"] = None
+    frame[4, "x"] = frame[4, "y"] = None
     frame.write_csv("rows.csv")
 
 

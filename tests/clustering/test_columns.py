@@ -38,14 +38,14 @@ def test_bad_weights_are_refused(weights):
 @pytest.mark.parametrize(
     ("value", "dtype", "word"),
     [
-        (np.nan, "f8", "NaN"),
-        (np.nan, "f2", "NaN"),
+        (np.inf, "f2", "infinity"),
         (-np.inf, "f4", "infinity"),
         (1e200, "f8", "1e"),
     ],
 )
 def test_the_first_bad_value_is_located(layout, value, dtype, word):
     rows = layout(np.zeros((6, 2), dtype))
+    rows[0, 0] = np.nan
     check_values(rows, COLUMNS)
     rows[2, 1] = rows[4, 0] = value
     with pytest.raises(InputError, match=rf"row 2, column 1 \(pay\) is {word}"):

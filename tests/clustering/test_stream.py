@@ -46,7 +46,7 @@ def test_the_model_is_fitted_again_only_after_new_rows():
 def test_a_bad_batch_closes_no_chunk():
     stream, bad = Stream(COLUMNS, window=1, chunk_size=100), ROWS.copy()
     stream.add(ROWS[:100])
-    bad[-1] = np.nan
+    bad[-1] = np.inf
     with pytest.raises(InputError, match="row 2999"):
         stream.add(bad)
     assert_holds(stream.cells(), ROWS[:100])

@@ -45,7 +45,7 @@ def files(tmp_path):
     rows, truth = blobs(3000)
     parts = pl.DataFrame(rows, schema=["age", "pay"]).iter_slices(1000)
     (tmp_path / "0.csv").write_text("age,pay\n")
-    (tmp_path / "1.csv").write_text(next(parts).write_csv() + "5,unknown\n")
+    (tmp_path / "1.csv").write_text(next(parts).write_csv() + "?,unknown\n")
     next(parts).write_csv(tmp_path / "2.csv", include_header=False)
     next(parts).select("pay", "age").write_parquet(tmp_path / "3.parquet")
     return tmp_path, truth

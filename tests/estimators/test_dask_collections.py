@@ -68,7 +68,7 @@ def test_weights(factor):
 
 def test_a_bad_value_is_located():
     rows = ROWS.copy()
-    rows[7005, 1] = np.nan
+    rows[7005, 1] = np.inf
     found = DSMeans().fit(ROWS)
     for data in (da.from_array(rows, (7000, 2)), dd.from_array(rows, 7000)):
         with pytest.raises(InputError, match="partition 1: row 5, column 1"):
@@ -82,7 +82,10 @@ def test_a_bad_value_is_located():
     [
         (lambda found: found.fit(da.ones(5)), "rows by columns"),
         (lambda found: found.fit(da.ones((0, 2))), "no rows"),
-        (lambda found: found.fit(dd.from_pandas(FRAME.assign(city="a"))), "city"),
+        (
+            lambda found: found.fit(dd.from_pandas(FRAME.assign(day=np.datetime64("2020-01-01")))),
+            "day",
+        ),
         (lambda found: found.fit(da.ones((5, 2)), sample_weight=[1, 2]), "weights"),
         (lambda found: found.fit(dd.from_pandas(FRAME), sample_weight=TRUTH), "partitioned"),
         (lambda found: found.predict(da.ones((5, 3))), "3 features"),

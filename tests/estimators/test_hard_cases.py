@@ -137,7 +137,7 @@ def test_an_empty_batch_and_a_first_batch_of_one_row(empty):
     assert same_partition(truth, live.predict(rows))
 
 
-@pytest.mark.parametrize(("value", "word"), [(np.nan, "NaN"), (-np.inf, "infinity")])
+@pytest.mark.parametrize(("value", "word"), [(np.inf, "infinity"), (-np.inf, "infinity")])
 @pytest.mark.parametrize("n_rows", [100, 200_000])
 @pytest.mark.parametrize(
     "method", ["fit", "partial_fit", "predict", "outlier_score", "transform", "score"]

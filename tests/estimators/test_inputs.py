@@ -33,8 +33,7 @@ def test_every_container_gives_the_same_clusters(data):
 
 
 def test_an_array_is_passed_on_as_it_is():
-    features, rows = Features.learn(ROWS, "DSMeans")
-    assert rows is features.rows(ROWS) is ROWS
+    assert Features.learn([ROWS], "DSMeans", "auto", scale=True).rows(ROWS) is ROWS
 
 
 def test_names_come_from_the_latest_fit_and_only_from_text():
@@ -47,12 +46,13 @@ def test_names_come_from_the_latest_fit_and_only_from_text():
 @pytest.mark.parametrize(
     ("data", "message"),
     [
-        (pd.DataFrame({"age": [1, 2], "city": ["a", "b"]}), "city"),
-        (pl.DataFrame({"age": [1, 2], "city": ["a", "b"]}), "city"),
-        (pl.DataFrame({"age": [1, 2], "pay": [1, None]}), r"row 1, column 1 \(pay\)"),
-        (pd.DataFrame({"pay": pd.array([None, 1], "Int64")}), r"row 0, column 0 \(pay\)"),
+        (pd.DataFrame({"age": [1, 2], "day": pd.to_datetime([0, 1])}), "not column 'day'"),
+        (pl.DataFrame({"age": [1, 2], "visits": [[1], [2]]}), "not column 'visits'"),
+        (pd.DataFrame({"pay": [f"{n}.5" for n in range(99)]}), "'pay' holds numbers as text"),
+        (pl.DataFrame({"name": [f"a{n}" for n in range(99)]}), "nothing to cluster"),
+        (pl.DataFrame({"age": [1, 2], "pay": [1.0, np.inf]}), r"row 1, column 1 \(pay\)"),
         (pd.DataFrame([[1, 2]], columns=["age", "age"]), "age"),
-        (np.ma.masked_equal([[1, 2], [-999, 4]], -999), "row 1, column 0"),
+        (np.ma.masked_equal([[-999, -999]], -999), "no rows"),
         (np.empty((0, 2)), "no rows"),
     ],
 )
@@ -64,7 +64,7 @@ def test_data_that_cannot_be_clustered_is_explained(data, message):
 def test_a_refused_first_batch_fixes_no_columns():
     live = DSMeans()
     with pytest.raises(InputError):
-        live.partial_fit(np.full((2, 5), np.nan))
+        live.partial_fit(np.full((2, 5), np.inf))
     assert live.partial_fit(ROWS).n_features_in_ == 2
 
 
@@ -80,16 +80,18 @@ def test_a_large_frame_is_read_in_blocks_to_the_same_result(library, n_rows, mon
     monkeypatch.setattr("dsmeans.tables.frames._MAX_COPIED_VALUES", 100)
     rows = blobs(n_rows)[0].astype(float)
     frame = library.DataFrame({"a": rows[:, 0], "b": rows[:, 1]})
-    assert not isinstance(Features.learn(frame, "DSMeans")[1], np.ndarray)
+    assert not isinstance(
+        Features.learn([frame], "DSMeans", "auto", scale=True).rows(frame), np.ndarray
+    )
     found, expected = DSMeans().fit(frame), DSMeans().fit(rows)
     assert np.array_equal(found.cluster_centers_, expected.cluster_centers_)
     for method in ("predict", "outlier_score", "transform", "score"):
         assert np.array_equal(getattr(found, method)(frame), getattr(expected, method)(rows))
     assert DSMeans().partial_fit(frame).model_.n_rows == n_rows
 
-    rows[n_rows - 7, 1] = np.nan
+    rows[n_rows - 7, 1] = np.inf
     for method in (found.predict, found.partial_fit, found.fit):
-        with pytest.raises(InputError, match=rf"row {n_rows - 7}, column 1 \(b\) is NaN"):
+        with pytest.raises(InputError, match=rf"row {n_rows - 7}, column 1 \(b\) is infinity"):
             method(library.DataFrame({"a": rows[:, 0], "b": rows[:, 1]}))
 
 

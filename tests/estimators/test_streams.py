@@ -57,7 +57,7 @@ def test_a_stream_goes_on_from_a_fit():
     found.partial_fit(blobs(5000, [[-40, 60]])[0])
     assert found.predict([*CENTERS, [-40, 60]]).tolist() == [*ids, 4]
     assert found.model_.n_rows == 6000
-    assert not hasattr(found, "labels_")
+    assert found.labels_.tolist() == [4] * 5000
 
 
 def test_fit_forgets_the_stream():

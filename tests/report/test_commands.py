@@ -16,7 +16,7 @@ from tests.report.models import blobs, words
 def in_a_folder_with_a_table(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     rows = blobs(3, 2, rows_each=200)[1].mean.round(3).astype(str).tolist()
-    frame = pl.DataFrame([*rows, ["", "1"]], schema=["x", "y"], orient="row")
+    frame = pl.DataFrame([*rows, ["", ""], ["", "1"]], schema=["x", "y"], orient="row")
     frame.with_columns(remark=pl.lit("text")).write_csv("rows.csv")
 
 
@@ -32,9 +32,10 @@ def test_fit_reports_what_it_prints_and_what_it_left_out():
     printed = json.loads(
         run("fit", str(Path("rows.csv").absolute()), "--report", "out.html", "--json")
     )
-    assert f"rows.csv {printed['n_clusters']} clusters in 600 rows of 2 columns" in report()
+    assert f"rows.csv {printed['n_clusters']} clusters in 601 rows of 2 columns" in report()
     assert all(f"Cluster {c['id']} {c['size']} rows" in report() for c in printed["clusters"])
-    assert "Columns left out: remark. Skipped 1 unusable row" in report()
+    assert "Columns left out: remark. Took 1 row with gaps, in" in report()
+    assert "Skipped 1 unusable row" in report()
     assert str(Path.cwd()) not in report()
 
 

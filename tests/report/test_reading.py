@@ -119,13 +119,13 @@ def test_long_names_that_differ_at_the_end_are_told_apart_everywhere(open_tab):
     assert not page.locator(".trait .column, #map select").evaluate_all(is_cut)
 
 
-def test_a_logged_column_has_typical_values_and_ticks_at_any_zoom(tab):
+def test_a_logged_column_has_its_mean_and_ticks_at_any_zoom(tab):
     labels = np.repeat([0, 1], 400)
     rows = np.exp(np.random.default_rng(0).normal(5 + 9 * labels[:, None], 1.5, (800, 2)))
-    page = tab.show(model_page(*known(rows, labels, [Column("a", True), Column("b", True)])))
+    page = tab.show(model_page(*known(rows, labels, [Column(c, True, 7.0) for c in "ab"])))
     card = page.inner_text("article:has-text('Cluster 0')")
-    assert float(re.search(r"typical (\d+)", card)[1]) == pytest.approx(np.exp(5), rel=0.25)
-    assert "mean" not in card
+    mean = float(re.search(r"([\d,]+) ±", card)[1].replace(",", ""))
+    assert mean == pytest.approx(rows[:400, 0].mean(), rel=0.3)
 
     assert 1000 in numbers(page, "#map .xtick")
     for _ in range(3):

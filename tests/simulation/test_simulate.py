@@ -174,7 +174,7 @@ def test_without_a_truth_there_are_no_scores():
         ({"rows": table(6)[0], "sites": 3}, "nothing was released"),
         ({"rows": table()[0], "split": "skewed"}, "needs the truth"),
         ({"rows": table()[0], "truth": [1]}, "one value for each"),
-        ({"rows": [[0, np.nan]]}, "row 0, column 1"),
+        ({"rows": [[0, np.inf]]}, "row 0, column 1"),
         ({"protocol": "other"}, "protocol must be"),
         ({"start_k": 5}, "paper protocol"),
         (CLEAR | {"fail": 1, "recover": 0, "max_extra_rounds": 5}, "no site was up"),

@@ -23,10 +23,10 @@ def write(folder, content, name="table.csv"):
     return path
 
 
-def read(*paths, keep=(), columns=(), ignore=(), **options):
+def read(*paths, keep=(), columns=(), ignore=(), categories=(), **options):
     table = open_table(paths, ReadOptions(**options))
-    choice = choose_columns(table, columns, ignore)
-    reader = RowReader(table, choice.names, keep)
+    choice = choose_columns(table, columns, ignore, (), categories)
+    reader = RowReader(table, choice.columns, keep)
     batch = reader.read_all()
     return SimpleNamespace(
         names=choice.names, choice=choice, rows=batch.rows, batch=batch, tally=reader.tally

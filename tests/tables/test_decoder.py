@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+from dsmeans.clustering.columns import Column
 from dsmeans.errors import InputError
 from dsmeans.tables.decoder import Decoder
 
@@ -20,9 +21,13 @@ BODIES = {
 @pytest.mark.parametrize("form", BODIES)
 def test_columns_by_name_and_entities(form):
     batch = Decoder(["a", "b"]).decode(BODIES[form])
-    assert (batch.rows.tolist(), batch.n_skipped) == ([[1, 2], [5, 6]], 1)
+    np.testing.assert_array_equal(batch.rows, [[1, 2], [np.nan, 4], [5, 6]])
     batch = Decoder(["a", "b"], "host").decode(BODIES[form])
-    assert (batch.rows.tolist(), batch.entities.to_list(), batch.n_skipped) == ([[1, 2]], ["x"], 2)
+    assert (batch.rows[:, 1].tolist(), batch.entities.to_list()) == ([2, 4], ["x", "y"])
+    assert batch.n_skipped == 1
+    levels = [Column("host", level="Y"), Column("host", level="x"), Column("b")]
+    batch = Decoder(levels).decode(BODIES[form])
+    np.testing.assert_array_equal(batch.rows, [[0, 1, 2], [1, 0, 4], [np.nan, np.nan, 6]])
     with pytest.raises(InputError, match="no column 'c'"):
         Decoder(["a", "c"]).decode(BODIES[form])
 
@@ -60,8 +65,8 @@ def test_stream_remembers_its_header_and_survives_bad_lines():
     decoder = Decoder(["a", "b"])
     assert len(decoder.decode_lines(b"b;note;a\n").rows) == 0
     batch = decoder.decode_lines(b'2;\xff;1\n4;"open;3\nb;note;a\n6;x;5;9\n8;x;7\n1,234;x;1\n')
-    assert batch.rows.tolist() == [[1, 2], [7, 8]]
-    assert decoder.tally.places == ["line 3", "line 5", "line 7"]
+    np.testing.assert_array_equal(batch.rows, [[1, 2], [np.nan, 4], [7, 8], [1, np.nan]])
+    assert decoder.tally.places == ["line 5"]
 
 
 def test_stream_of_json_lines():

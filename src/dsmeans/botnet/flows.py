@@ -15,7 +15,7 @@ from dsmeans.botnet.log_files import find_afternoons, find_logs
 from dsmeans.botnet.services import ICMP, PING, TCP, parse_ports, parse_protocols, rank
 from dsmeans.botnet.times import bare_hours
 from dsmeans.errors import InputError
-from dsmeans.tables.batch import Tally
+from dsmeans.tables.batch import Tally, Wanted
 from dsmeans.tables.folder import table_files
 from dsmeans.tables.formats.detect import blaming
 from dsmeans.tables.infer.numbers import Marks, to_numbers
@@ -118,7 +118,8 @@ class FlowReader:
             columns[name]: pl.when(valid).then(0.0) for name, valid in _validity(part).items()
         }
         verdicts = cells.select(**checks)
-        cells = cells.filter(self.tally.admit(replace(part, numbers=verdicts), place).usable)
+        judged, wanted = replace(part, numbers=verdicts), Wanted(verdicts.columns)
+        cells = cells.filter(self.tally.admit(judged, wanted, (), place, take_gaps=False).usable)
         cells = cells.with_columns(_total(what, cells.columns) for what in ("packets", "bytes"))
         self._totals += Totals(len(cells), int(cells["packets"].sum()), int(cells["bytes"].sum()))
         cells = cells.with_columns(seconds=self._seconds(cells, found, columns.get("duration")))

@@ -89,7 +89,7 @@ def _print_cells(release: "Release") -> None:
 
 
 def print_cells(cells: "Cells", charter: "Charter", strata: Sequence[int] = ()) -> None:
-    names = [f"log({name})" if name in charter.log else name for name in charter.columns]
+    names = [f"log({c.name})" if c.log else c.label for c in charter.model_columns()]
     headers = ["rows", *(f"{what} {name}" for name in names for what in ("mean", "variance"))]
     rows = [
         [
@@ -114,8 +114,9 @@ def _as_json(release: "Release") -> dict[str, Any]:
     return {
         "epoch": release.epoch,
         "ended": release.ended,
-        "columns": release.charter.columns,
+        "columns": [column.label for column in release.charter.model_columns()],
         "log": release.charter.log,
+        "log_units": release.charter.log_units,
         "pooled": release.pooled,
         "passes": [
             {

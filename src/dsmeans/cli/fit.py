@@ -1,13 +1,14 @@
 """`dsmeans fit`: find the clusters in a table."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Annotated
 
 from dsmeans.cli import options
 from dsmeans.cli.labelling import check_targets, label_rows, print_result, watched
 from dsmeans.cli.options import CLUSTERING, option, split_names
-from dsmeans.cli.printing import note, print_choice
+from dsmeans.cli.printing import note, print_alternatives, print_choice, print_logs
 from dsmeans.cli.progress import announce_compilation, progress
 from dsmeans.errors import InputError
 from dsmeans.tables.options import ReadOptions
@@ -35,11 +36,13 @@ def fit(
     files: options.Files,
     columns: options.Columns = None,
     ignore: options.Ignore = None,
+    categories: options.Categories = None,
     log: options.Log = None,
     scheduler: Scheduler = None,
     model_path: options.ModelOut = None,
     labels: options.Labels = None,
     keep: options.Keep = None,
+    chances: options.Chances = False,
     report: options.Report = None,
     json: options.Json = False,
     *,
@@ -48,34 +51,40 @@ def fit(
 ) -> None:
     """Find the clusters in a table, and how many there are."""
     announce_compilation()
-    from dsmeans.tables.fitting import fit_batches
+    from dsmeans.tables.fitting import first_batches, fit_batches
     from dsmeans.tables.infer.features import choose_columns
-    from dsmeans.tables.rows import RowReader
+    from dsmeans.tables.rows import Batch, RowReader
     from dsmeans.tables.table import open_table
 
     table = open_table(files, reading)
-    check_targets(labels, keep, json, others=[model_path, report], inputs=table.paths)
+    check_targets(
+        labels, keep, json, others=[model_path, report], inputs=table.paths, chances=chances
+    )
     if str(model_path) == "-":
         raise InputError("--model takes the name of a file")
-    choice = choose_columns(table, split_names(columns), split_names(ignore), split_names(log))
-    reader = RowReader(table, choice.names, [table.find(name) for name in split_names(keep)])
+    choice = choose_columns(table, *map(split_names, (columns, ignore, log, categories)))
+    reader = RowReader(table, choice.columns, [table.find(name) for name in split_names(keep)])
     if not table.named:
         note("There is no header, so the columns are named x0, x1, ...")
     print_choice(choice)
 
     if scheduler is None:
-        found = fit_batches(watched(reader, "Reading"), choice.columns, fit_options)
+        found = fit_batches(watched(reader, "Reading"), choice.columns, fit_options, choice.log)
     else:
+        first = Batch.concatenate(first_batches(RowReader(table, choice.columns, lenient=True)))
+        choice = choice.with_logs(first.rows, fit_options.scale)
         found, reader.tally = _fit_on_cluster(scheduler, table, choice.columns, fit_options)
     model = found.model
+    choice = replace(choice, columns=model.columns)
+    print_logs(choice)
 
     if model_path is not None:
         model.save(model_path)
     sizes = None
     if found.batch is not None:
-        sizes = label_rows([found.batch], model, labels)
+        sizes = label_rows([found.batch], model, labels, chances)
     elif labels is not None:
-        sizes = label_rows(watched(reader, "Labelling", reader.tally.rows), model, labels)
+        sizes = label_rows(watched(reader, "Labelling", reader.tally.rows), model, labels, chances)
     if report is not None:
         from dsmeans.report.fitted import model_page, table_notes
         from dsmeans.report.page import save
@@ -92,6 +101,7 @@ def fit(
         )
         save(page, report)
     print_result(model, sizes, reader.tally, labels, json, left_out=choice.left_out)
+    print_alternatives(model, is_asked=fit_options.n_clusters is not None)
 
 
 def _fit_on_cluster(

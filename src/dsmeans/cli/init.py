@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from dsmeans.cli import options
 from dsmeans.cli.options import split_names
-from dsmeans.cli.printing import note, plain, print_choice, print_json
+from dsmeans.cli.printing import note, plain, print_choice, print_json, print_logs
 from dsmeans.errors import InputError
 from dsmeans.tables.options import ReadOptions
 
@@ -30,6 +30,7 @@ def init(
     ),
     columns: options.Columns = None,
     ignore: options.Ignore = None,
+    categories: options.Categories = None,
     log: options.Log = None,
     entity: Annotated[
         str | None,
@@ -59,12 +60,16 @@ def init(
     import msgspec
 
     from dsmeans.node.config.consortium import Charter, write_consortium
+    from dsmeans.tables.fitting import first_batches
     from dsmeans.tables.infer.features import choose_columns
+    from dsmeans.tables.rows import Batch, RowReader
     from dsmeans.tables.table import open_table
 
     if out.exists():
         raise InputError(f"{out} exists already; edit it, or choose another name with --out")
-    if flows == (sample is not None) or (flows and (columns or ignore or log or entity)):
+    if flows == (sample is not None) or (
+        flows and (columns or ignore or log or categories or entity)
+    ):
         raise InputError("name a sample table, or else pass --flows, which sets the columns itself")
     if sample is None:
         from dsmeans.botnet.live import CHARTER
@@ -73,11 +78,15 @@ def init(
     else:
         table = open_table([sample], reading)
         left_out = [*split_names(ignore), *filter(None, [entity])]
-        choice = choose_columns(table, split_names(columns), left_out, split_names(log))
+        choice = choose_columns(
+            table, split_names(columns), left_out, split_names(log), split_names(categories)
+        )
         print_choice(choice)
-        charter = Charter(
-            columns=tuple(choice.names),
-            log=tuple(column.name for column in choice.columns if column.log),
+        batches = first_batches(RowReader(table, choice.columns, lenient=True))
+        choice = choice.with_logs(Batch.concatenate(batches).rows, fit.scale)
+        print_logs(choice)
+        charter = Charter.of(
+            choice.columns,
             entity=table.find(entity) if entity else None,
         )
     charter = msgspec.structs.replace(

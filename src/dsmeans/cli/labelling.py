@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from dsmeans.cli.printing import (
-    clusters_json,
+    model_json,
     note,
     print_clusters,
     print_json,
@@ -27,11 +27,14 @@ def check_targets(
     *,
     inputs: Sequence[Path],
     others: Sequence[Path | None] = (),
+    chances: bool = False,
 ) -> None:
     from dsmeans.tables.labels import check_outputs, label_format
 
-    if keep and labels is None:
-        raise InputError("--keep adds columns to the labels, so it needs --labels")
+    if (keep or chances) and labels is None:
+        raise InputError(
+            f"{'--keep' if keep else '--chances'} adds columns to the labels, so it needs --labels"
+        )
     if json and str(labels) == "-":
         raise InputError("--json and --labels - cannot both have standard output")
     check_outputs([labels, *others], inputs)
@@ -48,7 +51,9 @@ def watched(
             advance(len(batch.rows))
 
 
-def label_rows(batches: Iterable["Batch"], model: "Model", path: Path | None) -> Mapping[int, int]:
+def label_rows(
+    batches: Iterable["Batch"], model: "Model", path: Path | None, chances: bool = False
+) -> Mapping[int, int]:
     """Count the rows of each cluster, and write the labels if there is a path for them."""
     from dsmeans.tables.fitting import label_batches
     from dsmeans.tables.labels import write_labels
@@ -56,7 +61,7 @@ def label_rows(batches: Iterable["Batch"], model: "Model", path: Path | None) ->
     if path is None:
         return label_batches(batches, model)
     with write_labels(path) as writer:
-        return label_batches(batches, model, writer)
+        return label_batches(batches, model, writer, chances)
 
 
 def print_result(
@@ -75,10 +80,9 @@ def print_result(
                 "n_clusters": model.n_clusters,
                 "rows": tally.rows,
                 "rows_skipped": tally.skipped,
-                "columns": [column.name for column in model.columns],
-                "log": [column.name for column in model.columns if column.log],
+                "rows_with_gaps": tally.gapped,
                 **more,
-                "clusters": clusters_json(model, sizes),
+                **model_json(model, sizes),
             }
         )
     elif str(labels) == "-":

@@ -38,7 +38,28 @@ Columns = Annotated[
 ]
 Ignore = Annotated[list[str] | None, option("--ignore", "Leave these columns out.", COLUMNS, "A,B")]
 Log = Annotated[
-    list[str] | None, option("--log", "Cluster these columns on a log scale.", COLUMNS, "A,B")
+    list[str] | None,
+    option(
+        "--log",
+        "The columns to cluster on a log scale. By default, skewed amounts.",
+        COLUMNS,
+        "auto|none|A,B",
+    ),
+]
+Categories = Annotated[
+    list[str] | None,
+    option(
+        "--categories",
+        "Cluster by these columns too, or by all text with few values.",
+        COLUMNS,
+        "auto|A,B",
+    ),
+]
+Clusters = Annotated[
+    int | None,
+    option(
+        "--clusters", "Give exactly N clusters, by merging or splitting.", CLUSTERING, "N", min=1
+    ),
 ]
 Time = Annotated[
     str | None,
@@ -61,8 +82,7 @@ Labels = Annotated[
 Keep = Annotated[
     list[str] | None, option("--keep", "Copy these input columns to the labels.", OUTPUT, "A,B")
 ]
-
-
+Chances = Annotated[bool, option("--chances", "Add each cluster's chance to the labels.", OUTPUT)]
 ModelOut = Annotated[
     Path | None, option("--model", "Save the model as JSON, for `dsmeans predict`.", OUTPUT, "OUT")
 ]
@@ -104,16 +124,7 @@ def window_of(text: str | None) -> int | str | None:
 
 
 def fit_options(
-    n_clusters: Annotated[
-        int | None,
-        option(
-            "--clusters",
-            "Give exactly N clusters, by merging or splitting.",
-            CLUSTERING,
-            "N",
-            min=1,
-        ),
-    ] = None,
+    n_clusters: Clusters = None,
     max_clusters: Annotated[
         int, option("--max-clusters", "Find at most this many clusters.", CLUSTERING, "N")
     ] = 256,

@@ -20,8 +20,10 @@ ModelFile = Annotated[
 def predict(
     model_path: ModelFile,
     files: options.Files,
+    n_clusters: options.Clusters = None,
     labels: options.Labels = None,
     keep: options.Keep = None,
+    chances: options.Chances = False,
     json: options.Json = False,
     *,
     reading: ReadOptions,
@@ -34,10 +36,10 @@ def predict(
     from dsmeans.tables.table import open_table
 
     model = Model.load(model_path)
-    names = [column.name for column in model.columns]
+    model = model if n_clusters is None else model.recut(n_clusters)
     table = open_table(files, reading)
-    check_targets(labels, keep, json, inputs=[model_path, *table.paths])
+    check_targets(labels, keep, json, inputs=[model_path, *table.paths], chances=chances)
     kept = [table.find(name) for name in split_names(keep)]
-    reader = RowReader(table, match_columns(table, names), kept)
-    sizes = label_rows(watched(reader, "Labelling"), model, labels)
+    reader = RowReader(table, match_columns(table, model.columns), kept)
+    sizes = label_rows(watched(reader, "Labelling"), model, labels, chances)
     print_result(model, sizes, reader.tally, labels, json)

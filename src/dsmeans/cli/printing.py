@@ -5,12 +5,14 @@ import math
 import shlex
 import shutil
 import sys
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from dsmeans.words import counted, first_few
 
 if TYPE_CHECKING:
+    from dsmeans.clustering.columns import Column
     from dsmeans.clustering.model.model import Cluster, Model
     from dsmeans.tables.batch import Tally
     from dsmeans.tables.infer.features import Choice
@@ -20,6 +22,7 @@ _MOST_CENTER_COLUMNS = 8
 _MOST_TRAITS = 3
 # `--json` lists them all.
 _MOST_NAMES = 50
+_MOST_ALTERNATIVES = 4
 _GAP = "  "
 
 
@@ -60,14 +63,23 @@ def print_clusters(model: "Model", sizes: Mapping[int, int] | None = None) -> No
         for cluster, count in zip(clusters, counts, strict=True)
     ]
     headers = ["cluster", "rows", "share"]
-    names = [column.name for column in model.columns]
+    names = [column.label for column in model.columns]
     width = sum(max(len(name), 8) + len(_GAP) for name in (*headers, *names))
     if len(names) <= 3 or (len(names) <= _MOST_CENTER_COLUMNS and width <= _terminal_width()):
         centers = [list(map(_number, cluster.center, cluster.spread)) for cluster in clusters]
         print_table(headers + names, [a + b for a, b in zip(rows, centers, strict=True)])
     else:
-        rows = [[*row, _traits(c, names)] for row, c in zip(rows, clusters, strict=True)]
+        rows = [[*row, _traits(c, model.columns)] for row, c in zip(rows, clusters, strict=True)]
         print_table([*headers, "what sets it apart"], rows, left=[3])
+
+
+def model_json(model: "Model", sizes: Mapping[int, int] | None = None) -> dict[str, Any]:
+    return {
+        "columns": [column.label for column in model.columns],
+        "log": [column.name for column in model.columns if column.log],
+        "alternatives": [{"n_clusters": k, "chance": p} for k, p in model.alternatives],
+        "clusters": clusters_json(model, sizes),
+    }
 
 
 def clusters_json(model: "Model", sizes: Mapping[int, int] | None = None) -> list[dict[str, Any]]:
@@ -77,14 +89,21 @@ def clusters_json(model: "Model", sizes: Mapping[int, int] | None = None) -> lis
             "size": _size(cluster, sizes),
             "center": [float(value) for value in cluster.center],
             "spread": [float(value) for value in cluster.spread],
-            "traits": [{"column": t.column, "deviation": t.deviation} for t in cluster.traits],
+            "traits": [
+                {"column": t.column, "deviation": t.deviation}
+                | ({} if t.level is None else {"level": t.level})
+                for t in cluster.traits
+            ],
         }
         for cluster in model.clusters.values()
     ]
 
 
 def print_choice(choice: "Choice") -> None:
-    used = [f"{column.name} (log)" if column.log else column.name for column in choice.columns]
+    levels = Counter(column.name for column in choice.columns if column.level is not None)
+    kinds = {column.name: " (log)" for column in choice.columns if column.log}
+    kinds |= {name: f" ({counted(n, 'level')})" for name, n in levels.items()}
+    used = [name + kinds.get(name, "") for name in choice.names]
     note(f"Using {counted(len(used), 'column')}: {first_few(used, _MOST_NAMES)}")
     for reason in dict.fromkeys(choice.left_out.values()):
         names = [name for name, why in choice.left_out.items() if why == reason]
@@ -99,7 +118,24 @@ def note_unused_time(choice: "Choice", instead: str) -> None:
         note(f"Hint: {instead}; to count rows by their own time, add --time {shlex.quote(name)}")
 
 
+def print_logs(choice: "Choice") -> None:
+    """Say what "auto" has made of the columns."""
+    if choice.log == "auto" and (logged := [c.name for c in choice.columns if c.log]):
+        note(f"On a log scale, as they are skewed: {first_few(logged, _MOST_NAMES)} (see --log)")
+
+
+def print_alternatives(model: "Model", is_asked: bool) -> None:
+    """How sure the number of clusters is, and what to do if it is no use."""
+    if likely := model.alternatives[:_MOST_ALTERNATIVES]:
+        chances = ", ".join(f"{k} ({min(chance, 0.99):.0%})" for k, chance in likely)
+        note(f"Likely numbers of clusters: {chances}")
+    if model.n_clusters == 1 and not is_asked and model.totals.variance.any():
+        note("Hint: no valley parts these rows. To cut them into segments, try --clusters 4")
+
+
 def print_tally(tally: "Tally") -> None:
+    if tally.gapped:
+        note(f"Took {tally.describe_gaps()}; each goes by the values that it has")
     if tally.skipped:
         note(f"Skipped {tally.describe()}")
     if tally.totals:
@@ -130,10 +166,13 @@ def _number(value: float, spread: float) -> str:
     return text.rstrip("0").rstrip(".") if spread == 0 and "." in text else text
 
 
-def _traits(cluster: "Cluster", names: list[str]) -> str:
-    described = []
+def _traits(cluster: "Cluster", columns: Sequence["Column"]) -> str:
+    described, keys = [], [(column.name, column.level) for column in columns]
     for trait in cluster.traits[:_MOST_TRAITS]:
-        at = names.index(trait.column)
+        at = keys.index((trait.column, trait.level))
+        if trait.level is not None:
+            described.append(f"{columns[at].label} ({cluster.center[at]:.0%})")
+            continue
         value = _number(cluster.center[at], cluster.spread[at])
         described.append(f"{'high' if trait.deviation > 0 else 'low'} {trait.column} ({value})")
     return ", ".join(described)

@@ -9,7 +9,15 @@ import typer
 from dsmeans.cli import options, simulate_options
 from dsmeans.cli.labelling import check_targets, label_rows
 from dsmeans.cli.options import option, split_names
-from dsmeans.cli.printing import note, note_unused_time, print_choice, print_json, print_tally
+from dsmeans.cli.printing import (
+    note,
+    note_unused_time,
+    print_alternatives,
+    print_choice,
+    print_json,
+    print_logs,
+    print_tally,
+)
 from dsmeans.cli.progress import announce_compilation, progress
 from dsmeans.cli.simulate_options import SITES
 from dsmeans.cli.simulate_output import as_json, note_doubts, print_result, write_report
@@ -33,6 +41,7 @@ class _Use(NamedTuple):
     ] = None
     columns: options.Columns = None
     ignore: options.Ignore = None
+    categories: options.Categories = None
     log: options.Log = None
     time: options.Time = None
     time_format: options.TimeFormat = None
@@ -65,6 +74,7 @@ def simulate(
     fit: "FitOptions",
     model_path: options.ModelOut = None,
     labels: options.Labels = None,
+    chances: options.Chances = False,
     report: options.Report = None,
     json: options.Json = False,
     reading: ReadOptions,
@@ -97,14 +107,16 @@ def simulate(
 
     table = open_table([file], reading) if file else None
     inputs = table.paths if table else []
-    check_targets(labels, use.keep, json, inputs=inputs, others=[model_path, report])
-    batch, data, read = _read(table, use, owner) if table else (None, {}, None)
+    check_targets(
+        labels, use.keep, json, inputs=inputs, others=[model_path, report], chances=chances
+    )
+    batch, data, read = _read(table, use, owner, fit.scale) if table else (None, {}, None)
     with progress("Simulating", consortium.get("epochs"), unit="epoch") as advance:
         result = run(**data, protocol=protocol, fit=fit, progress=advance, **settings, **paper)
     if model_path is not None:
         result.model.save(model_path)
     if batch is not None and labels is not None:
-        label_rows([batch], result.model, labels)
+        label_rows([batch], result.model, labels, chances)
     if report is not None:
         write_report(result, file, read, report)
     if result.timeline:
@@ -114,6 +126,7 @@ def simulate(
         print_json(as_json(result, read))
     elif str(labels) != "-":
         print_result(result)
+    print_alternatives(result.model, is_asked=fit.n_clusters is not None)
 
 
 def _refuse(given: dict[str, Any], reason: str) -> None:
@@ -133,7 +146,7 @@ def _check_split(given: dict[str, Any], owner: str | None, file: Path | None, us
 
 
 def _read(
-    table: "Table", use: _Use, owner: str | None
+    table: "Table", use: _Use, owner: str | None, scale: bool
 ) -> tuple["Batch", dict[str, Any], "HowRead"]:
     """The table as a batch to label, as arguments of `simulate`, and how it was read."""
     from dsmeans.tables.infer.features import choose_columns
@@ -143,16 +156,20 @@ def _read(
     named = {"truth": use.truth, "owners": owner, "time": use.time}
     roles = {role: table.find(name) for role, name in named.items() if name}
     left_out = [*split_names(use.ignore), *roles.values()]
-    choice = choose_columns(table, split_names(use.columns), left_out, split_names(use.log))
+    choice = choose_columns(
+        table, split_names(use.columns), left_out, split_names(use.log), split_names(use.categories)
+    )
     print_choice(choice)
     if use.time is None:
         note_unused_time(choice, "the order of the rows was taken for time")
     keep = list(dict.fromkeys(map(table.find, split_names(use.keep))))
-    reader = RowReader(table, choice.names, [*keep, *roles.values()])
+    reader = RowReader(table, choice.columns, [*keep, *roles.values()])
     batch = reader.read_all()
     if use.time:
         batch, times = dated(batch, roles["time"], use.time_format, reader.tally)
         check_skipped(reader.tally, table.options.max_skipped)
+    choice = choice.with_logs(batch.rows, scale)
+    print_logs(choice)
     print_tally(reader.tally)
     data: dict[str, Any] = {
         role: batch.kept[name].filter(batch.usable) for role, name in roles.items()

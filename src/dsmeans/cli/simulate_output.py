@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from dsmeans.cli.printing import clusters_json, note, print_clusters, print_table
+from dsmeans.cli.printing import model_json, note, print_clusters, print_table
 from dsmeans.words import counted
 
 if TYPE_CHECKING:
@@ -64,8 +64,7 @@ def as_json(result: "Result", read: "HowRead | None") -> dict[str, Any]:
         "sites": len(result.sites),
         "contributors": [result.owners.get(site, site) for site in result.contributors],
         "doubts": result.doubts,
-        "columns": [column.name for column in result.model.columns],
-        "clusters": clusters_json(result.model),
+        **model_json(result.model),
         "epochs": history,
     }
 

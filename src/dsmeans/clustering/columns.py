@@ -20,7 +20,23 @@ _CHECKED_AT_ONCE = 1 << 20  # values
 @dataclass(frozen=True)
 class Column:
     name: str
-    log: bool = False  # clustered as sign(x) * log(1 + |x|)
+    log: bool = False  # clustered as sign(x) * log(1 + |x| / unit)
+    unit: float = 1.0
+    # A category has a column of 0 and 1 for each of its levels. They share its name, and adjoin.
+    level: str | None = None
+
+    @property
+    def label(self) -> str:
+        return self.name if self.level is None else f"{self.name}={self.level}"
+
+
+def names_of(columns: Sequence[Column]) -> list[str]:
+    """The columns as the user's table has them: a category once."""
+    return list(dict.fromkeys(column.name for column in columns))
+
+
+def has_logs(columns: Sequence[Column]) -> bool:
+    return any(column.log for column in columns)
 
 
 def unnamed_columns(n_columns: int) -> tuple[Column, ...]:
@@ -29,23 +45,37 @@ def unnamed_columns(n_columns: int) -> tuple[Column, ...]:
 
 def transform(rows: SomeRows, columns: Sequence[Column]) -> SomeRows | np.ndarray:
     """Rows in the units that are clustered. The input is never written to."""
-    is_logged = any(column.log for column in columns)
-    return _on_log_columns(np.log1p, rows[:], columns) if is_logged else rows
+    if not has_logs(columns):
+        return rows
+    logged, units = _logged(columns)
+    result = np.array(rows[:], np.float64, order="C")
+    values = result[..., logged]
+    result[..., logged] = np.copysign(np.log1p(np.abs(values) / units), values)
+    return result
+
+
+def transform_lazily(rows: Rows, columns: Sequence[Column]) -> Rows:
+    """`transform`, a block at a time."""
+    if not has_logs(columns):
+        return rows
+    return LazyRows((len(rows), len(columns)), lambda at: transform(rows[at], columns))
 
 
 def restore(values: np.ndarray, columns: Sequence[Column]) -> np.ndarray:
     """The inverse of `transform`."""
-    return _on_log_columns(np.expm1, values, columns)
-
-
-def _on_log_columns(function: np.ufunc, rows: np.ndarray, columns: Sequence[Column]) -> np.ndarray:
-    logged = [j for j, column in enumerate(columns) if column.log]
-    if not logged:
-        return rows
-    result = np.array(rows, np.float64)
-    values = result[..., logged]
-    result[..., logged] = np.copysign(function(np.abs(values)), values)
+    if not has_logs(columns):
+        return values
+    logged, units = _logged(columns)
+    result = np.array(values, np.float64)
+    sizes = np.minimum(np.abs(result[..., logged]), np.log1p(MAX_VALUE / units))
+    result[..., logged] = np.copysign(np.expm1(sizes) * units, result[..., logged])
     return result
+
+
+def _logged(columns: Sequence[Column]) -> tuple[list[int] | slice, np.ndarray]:
+    logged = [j for j, column in enumerate(columns) if column.log]
+    units = np.array([columns[j].unit for j in logged])
+    return slice(None) if len(logged) == len(columns) else logged, units
 
 
 def as_rows(rows: Any, n_columns: int | None = None) -> np.ndarray:
@@ -80,18 +110,15 @@ def is_ready(rows: Any) -> bool:
     )
 
 
-def in_column_order(rows: Any, columns: Sequence[Column]) -> Any:
-    """Of a data frame, the named `columns` in their order. Anything else is taken by position."""
-    if not hasattr(rows, "columns"):
-        return rows
-    names, found = [column.name for column in columns], list(rows.columns)
-    if found == names or not all(isinstance(name, str) for name in found):
-        return rows
-    if missing := [name for name in names if name not in found]:
-        if tuple(columns) == unnamed_columns(len(columns)):
-            return rows
+def is_named_as(rows: Any, columns: Sequence[Column]) -> bool:
+    """Whether `rows` is a data frame to take `columns` from by name, and not by position."""
+    if not hasattr(rows, "columns") or not all(isinstance(name, str) for name in rows.columns):
+        return False
+    found = set(rows.columns)
+    missing = [column.name for column in columns if column.name not in found]
+    if missing and [column.name for column in columns] != names_of(unnamed_columns(len(columns))):
         raise InputError(f"the model needs the column {missing[0]!r}, which is missing")
-    return rows[names]
+    return not missing
 
 
 def as_weights(weights: Any, n_rows: int) -> np.ndarray | None:
@@ -112,13 +139,14 @@ def as_weights(weights: Any, n_rows: int) -> np.ndarray | None:
 
 
 def are_usable(values: np.ndarray) -> bool:
-    """Whether no value is NaN, infinite or oversized."""
+    """Whether no value is infinite or oversized. NaN is a gap."""
     if values.dtype.kind != "f" or not values.size:
         return True
     # One call for a small batch. On a large one it would wake the threads of BLAS.
     if values.size < 8192 and float(np.vdot(values, values)) <= MAX_VALUE**2:
         return True
-    return -MAX_VALUE <= float(values.min()) <= float(values.max()) <= MAX_VALUE
+    low, high = float(np.fmin.reduce(values, axis=None)), float(np.fmax.reduce(values, axis=None))
+    return not (low < -MAX_VALUE or high > MAX_VALUE)
 
 
 def check_values(
@@ -133,9 +161,9 @@ def check_values(
 
 
 def _fault(values: np.ndarray, places: range | np.ndarray, columns: Sequence[Column]) -> InputError:
-    row, j = np.argwhere(~(np.abs(values) <= np.float64(MAX_VALUE)))[0]
+    row, j = np.argwhere(np.abs(values) > np.float64(MAX_VALUE))[0]
     value = values[row, j]
-    what = "NaN" if np.isnan(value) else "infinity" if np.isinf(value) else f"{value:g}"
+    what = "infinity" if np.isinf(value) else f"{value:g}"
     name = f" ({columns[j].name})" if columns else ""
     return InputError(
         f"row {places[row]}, column {j}{name} is {what}; "

@@ -15,15 +15,18 @@ from dsmeans.clustering.columns import (
     as_table,
     as_weights,
     check_values,
-    transform,
+    has_logs,
+    transform_lazily,
     unnamed_columns,
 )
 from dsmeans.clustering.find_k.estimate import Found, as_found, estimate
 from dsmeans.clustering.frame.frame import Frame
 from dsmeans.clustering.frame.resolution import merge_copies
 from dsmeans.clustering.frame.scale import Scale
+from dsmeans.clustering.gaps import completed
 from dsmeans.clustering.lazy_rows import Rows
 from dsmeans.clustering.model import Model
+from dsmeans.clustering.model.amounts import amounts_of
 from dsmeans.clustering.model.assemble import assemble
 from dsmeans.clustering.model.labelling import label_all
 from dsmeans.clustering.model.lineage import inherit
@@ -112,6 +115,9 @@ def _model_of(
     else:
         fields = assemble(outline, k, scale, floor)
     model = Model(columns, **fields, alternatives=list(found.alternatives))
+    if has_logs(columns):
+        amounts = amounts_of(held, columns).merge(model.claim(held)[0], model.n_clusters)
+        model = replace(model, amounts=amounts if amounts.count.all() else None)
     if is_held.all():
         return model
     # Strays count toward the size of the nearest cluster, but do not move its centre.
@@ -128,7 +134,7 @@ def measured(
     cells: Cells, options: FitOptions, columns: Sequence[Column] | None = None
 ) -> tuple[Cells, Frame]:
     """No more cells than a fit takes, in an order of their own, and how to measure them."""
-    cells, most = merge_copies(cells), options.max_cells(cells.n_columns)
+    cells, most = merge_copies(completed(cells)), options.max_cells(cells.n_columns)
     select = options.scale and options.criterion == "valley"
     # The levels of a category share its name.
     family = np.unique([column.name for column in _named(columns, cells)], return_inverse=True)[1]
@@ -175,11 +181,10 @@ def fit_rows(
     weights = as_weights(weights, len(rows))
     d = rows.shape[1]
     columns = unnamed_columns(d) if columns is None else columns
-    rows = transform(rows, columns)
     if weights is None and (fit := _fit_by_sample(rows, options, columns)):
         return fit
     check_values(rows, columns)
-    cells = summarize(rows, weights, options.max_cells(d), options.scale)
+    cells = summarize(transform_lazily(rows, columns), weights, options.max_cells(d), options.scale)
     model = fit_cells(cells, options, columns=columns)
     if model.n_clusters < (options.n_clusters or 0):
         raise InputError(
@@ -229,7 +234,7 @@ def _fit_sample(
     if len(rows) < 1.5 * size:
         return None
     picked = one_from_each_stretch(len(rows), size, options.seed)
-    cells = summarize_sample(rows, picked, n_cells, options.scale)
-    if cells is None:
+    cells = summarize_sample(transform_lazily(rows, columns), picked, n_cells, options.scale)
+    if cells is None or not len(cells):
         return None
     return fit_cells(cells, options, columns=columns), cells

@@ -14,6 +14,7 @@ from dsmeans.clustering.columns import (
     as_table,
     as_weights,
     check_values,
+    has_logs,
     is_ready,
     transform,
 )
@@ -53,7 +54,7 @@ class Stream:
             if isinstance(window, str | timedelta)
             else ChunkWindow(new_summary, window, chunk_size)
         )
-        self._logged = any(column.log for column in columns)
+        self._logged = has_logs(columns)
         self._model: Model | None = None
         self._n_new_rows = 0.0
         self._newest_time: float | None = None
@@ -98,7 +99,9 @@ class Stream:
 
     def add_few(self, rows: Any) -> bool:
         """`add` with little overhead, if the rows are a few and plainly good. Returns whether."""
-        if self._logged or not (is_ready(rows) and len(rows) and self._window.add_few(rows)):
+        if not (is_ready(rows) and len(rows) and rows.shape[1] == len(self.columns)):
+            return False
+        if not self._window.add_few(transform(rows, self.columns) if self._logged else rows):
             return False
         self._n_new_rows += len(rows)
         return True
@@ -107,6 +110,15 @@ class Stream:
         """Go on from a finished fit."""
         self._window.resume(cells)
         self._model = model
+
+    def succeed(self, earlier: "Stream", model: Model) -> None:
+        """Go on from a stream of the same rows in other columns, whose last model was `model`."""
+        self._model, self._unseen_events = model, earlier._unseen_events
+
+    @property
+    def last_model(self) -> Model | None:
+        """The one that was read last."""
+        return self._model
 
     def cells(self) -> Cells:
         """The rows in the window."""

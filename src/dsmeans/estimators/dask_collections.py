@@ -10,12 +10,18 @@ import dask.array as da
 import numpy as np
 
 from dsmeans.clustering.cells import Cells
-from dsmeans.clustering.columns import as_weights, check_values
+from dsmeans.clustering.columns import as_weights, check_values, transform_lazily
 from dsmeans.clustering.fit import FitOptions
+from dsmeans.clustering.logs import SAMPLE_ROWS
+from dsmeans.clustering.sampling import one_from_each_stretch
 from dsmeans.clustering.summary.summarizer import summarize as summarize_rows
 from dsmeans.errors import InputError
 from dsmeans.estimators.dask_tree import merge_in_tree
-from dsmeans.estimators.inputs import Features, weight_unit
+from dsmeans.estimators.inputs import Features, as_input, weight_unit
+from dsmeans.tables.frames import has_text, is_frame
+
+# Logs are decided from so many partitions, which are computed twice.
+_SAMPLED_PARTITIONS = 4
 
 
 def no_rows(data: Any) -> Any:
@@ -27,6 +33,23 @@ def no_rows(data: Any) -> Any:
     if data.ndim != 2 or np.isnan(data.shape[1]):
         raise InputError(f"expected a table of rows by columns, but got shape {data.shape}")
     return np.empty((0, data.shape[1]), data.dtype)
+
+
+def samples(data: Any, for_logs: bool) -> list[Any]:
+    """Some rows in memory, to choose columns by. Levels may be anywhere, so text takes a pass."""
+    nothing, blocks = as_input(no_rows(data)), _blocks(_whole_rows(data))
+    if not (is_frame(nothing) and has_text(nothing)):
+        n_blocks = min(len(blocks), _SAMPLED_PARTITIONS * for_logs)
+        blocks = [blocks[j] for j in np.linspace(0, len(blocks) - 1, n_blocks).round().astype(int)]
+    size = max(4 * SAMPLE_ROWS // max(len(blocks), 1), 64)
+    some = dask.compute(*(dask.delayed(_some_rows)(block, size) for block in blocks))
+    return [as_input(rows) for rows in some] or [nothing]
+
+
+def _some_rows(block: Any, size: int) -> Any:
+    return (
+        block.take(one_from_each_stretch(len(block), size), axis=0) if len(block) > size else block
+    )
 
 
 def summarize(data: Any, sample_weight: Any, features: Features, options: FitOptions) -> Cells:
@@ -109,7 +132,9 @@ def _summarize_rows(
     check_values(rows, features.columns)
     weights, d = as_weights(weights, len(rows)), rows.shape[1]
     weights = None if weights is None else weights / unit
-    return summarize_rows(rows, weights, options.max_cells(d), options.scale)
+    return summarize_rows(
+        transform_lazily(rows, features.columns), weights, options.max_cells(d), options.scale
+    )
 
 
 def _weight_totals(weights: Any) -> tuple[float, int]:

@@ -73,7 +73,7 @@ def _summarize_file(
     # The first file names the columns, also for a file that has no header or no rows.
     table = open_table([first, path], reading)
     del table.files[0]
-    reader = RowReader(table, [column.name for column in columns], lenient=True)
+    reader = RowReader(table, columns, lenient=True)
     return summarize(reader, columns, options), reader.tally
 
 
@@ -89,5 +89,7 @@ def _add_up(tallies: Sequence[Tally], table: Table) -> Tally:
         totals=sum(tally.totals for tally in tallies),
         places=places[:PLACES_SHOWN],
         blame=sum((tally.blame for tally in tallies), Counter()),
+        gapped=sum(tally.gapped for tally in tallies),
+        gaps=sum((tally.gaps for tally in tallies), Counter()),
         broken=sum(tally.broken for tally in tallies),
     )

@@ -7,8 +7,7 @@ from dask import delayed
 
 from dsmeans.clustering.cells import Cells
 from dsmeans.clustering.fit import FitOptions
-from dsmeans.clustering.frame.scale import Scale
-from dsmeans.clustering.partition import compress
+from dsmeans.clustering.gaps import compress_filled
 
 # Each merge makes the cells a little coarser, so the tree is kept flat: two levels for 1,000 tasks.
 _FAN_IN = 32
@@ -29,7 +28,4 @@ def merge_in_tree(parts: Sequence[Any], options: FitOptions) -> Any:
 
 def _merge(options: FitOptions, *parts: Cells) -> Cells:
     cells = Cells.concatenate(parts)
-    max_cells = options.max_cells(cells.n_columns)
-    if len(cells) <= max_cells:
-        return cells
-    return compress(cells, max_cells, Scale.of(cells, per_column=options.scale))
+    return compress_filled(cells, options.max_cells(cells.n_columns), options.scale)

@@ -1,16 +1,19 @@
 """What users pass as X, to rows. Values are not read here: the core checks them as it goes."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 from sklearn.utils import check_array
 
-from dsmeans.clustering.columns import Column, as_weights, unnamed_columns
+from dsmeans.clustering.categories import has_levels
+from dsmeans.clustering.columns import Column, as_weights
 from dsmeans.clustering.lazy_rows import Rows
+from dsmeans.clustering.logs import Log, with_logs
 from dsmeans.errors import InputError
-from dsmeans.tables.frames import frame_names, frame_to_table, is_frame
-from dsmeans.tables.names import listed
+from dsmeans.tables.frames import frame_columns, frame_in_columns, frame_names, in_order, is_frame
+from dsmeans.tables.names import listed, unnamed
 
 
 @dataclass(frozen=True)
@@ -18,32 +21,61 @@ class Features:
     """The columns that an estimator was first given, which all later input must have."""
 
     columns: tuple[Column, ...]
-    names: list[str] | None  # None if columns are known by their position alone
+    inputs: list[str]  # the user's columns. A category has several of `columns`, and an id none.
+    is_named: bool  # or columns are known by their position alone
     owner: str  # the estimator, for messages
+    log: Log
+    scale: bool
 
     @classmethod
-    def learn(cls, data: Any, owner: str) -> tuple[Self, Rows]:
-        """The features of `data`, and its rows."""
-        rows, names = _to_rows(data), _names_of(data)
-        columns = unnamed_columns(rows.shape[1]) if names is None else tuple(map(Column, names))
-        return cls(columns, names, owner), rows
+    def learn(
+        cls, tables: Sequence[Any], owner: str, log: Log, scale: bool, n_rows: int | None = None
+    ) -> Self:
+        """The features of some tables from `as_input`. Their first `n_rows` decide on logs."""
+        names = _names_of(tables[0])
+        inputs = names or unnamed(tables[0].shape[1])
+        return cls((), inputs, names is not None, owner, log, scale).relearned(tables, n_rows)
+
+    def relearned(self, tables: Sequence[Any], n_rows: int | None = None) -> Self:
+        frames = [self._in_order(table) for table in tables if is_frame(table)]
+        plain = replace(self, columns=frame_columns(frames, self.inputs))
+        log = self.log
+        if not isinstance(log, str) and np.iterable(log):
+            log = [self.inputs[j] if j in range(len(self.inputs)) else j for j in log]  # type: ignore[index]
+        is_whole = len(tables) == 1 and (n_rows is None or len(tables[0]) <= n_rows)
+        rows = plain.rows(tables[0]) if is_whole else plain.joined(tables, n_rows)
+        return replace(self, columns=with_logs(rows, plain.columns, log, self.scale))
 
     def rows(self, data: Any) -> Rows:
-        """(n, d) rows in the order of `columns`, not copied if `data` allows."""
-        if _is_plain(data):
-            rows = data
-        elif self.names is None or (names := _names_of(data)) is None:
-            rows = _to_rows(data)
-        else:
-            if names != self.names:
-                _check_names(names, self.names)
-            rows = frame_to_table(data, self.names)
-        if rows.shape[1] != len(self.columns):
+        """(n, d) rows in `columns`, not copied if `data` allows."""
+        data = data if _is_plain(data) else as_input(data)
+        if is_frame(data):
+            return frame_in_columns(self._in_order(data), self.inputs, self.columns)
+        if len(self.inputs) != len(self.columns) or has_levels(self.columns):
             raise InputError(
-                f"X has {rows.shape[1]} features, "
-                f"but {self.owner} is expecting {len(self.columns)} features as input"
+                f"{self.owner} was fitted on a frame with text, and needs such a frame"
             )
-        return rows
+        self._check_width(data)
+        return data
+
+    def joined(self, tables: Sequence[Any], n_rows: int | None = None) -> np.ndarray:
+        """The first `n_rows` of some tables."""
+        return np.concatenate([self.rows(table)[:n_rows] for table in tables])[:n_rows]
+
+    def _in_order(self, frame: Any) -> Any:
+        if not self.is_named or (names := _names_of(frame)) is None:
+            self._check_width(frame)
+            return frame
+        if names != self.inputs:
+            _check_names(names, self.inputs)
+        return in_order(frame, self.inputs)
+
+    def _check_width(self, data: Any) -> None:
+        if data.shape[1] != len(self.inputs):
+            raise InputError(
+                f"X has {data.shape[1]} features, "
+                f"but {self.owner} is expecting {len(self.inputs)} features as input"
+            )
 
 
 def is_blank(data: Any) -> bool:
@@ -77,17 +109,21 @@ def _is_plain(data: Any) -> bool:
     return type(data) is np.ndarray and data.ndim == 2 and data.dtype.kind in "fiub"
 
 
-def _to_rows(data: Any) -> Rows:
-    if _is_plain(data) and data.shape[1]:
+def as_input(data: Any) -> Any:
+    """A frame, or else an array of numbers."""
+    if (_is_plain(data) or is_frame(data)) and data.shape[1]:
         return data
-    if is_frame(data) and data.shape[1]:
-        return frame_to_table(data)
     if is_dask(data):
         raise InputError("a Dask collection is taken by fit, and partial_fit takes rows in memory")
     if np.ma.isMaskedArray(data):
         # A masked value is missing, whatever number lies under the mask.
         data = np.ma.filled(data.astype(np.float64), np.nan)
     return check_array(data, ensure_all_finite=False, ensure_min_samples=0, input_name="X")
+
+
+def own_copy(data: Any) -> Any:
+    """Of what `as_input` gives. A Polars frame can be changed in place too."""
+    return data.clone() if hasattr(data, "clone") else data.copy()
 
 
 def _names_of(data: Any) -> list[str] | None:

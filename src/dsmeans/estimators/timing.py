@@ -19,7 +19,7 @@ def add_in_time(stream: Stream, rows: Rows, weights: Any, times: Any) -> None:
     stream.add(rows, weights, given_times(times, len(rows)), time.time() + FUTURE_SECONDS)
     if stream.n_too_old > n_too_old:
         message = "rows older than the window were left out; rows_too_old_ counts them"
-        warnings.warn(message, UntimelyRowsWarning, stacklevel=3)
+        warnings.warn(message, UntimelyRowsWarning, stacklevel=4)
     if stream.n_from_future > n_from_future:
         message = "rows from the future were left out; rows_from_future_ counts them"
-        warnings.warn(message, UntimelyRowsWarning, stacklevel=3)
+        warnings.warn(message, UntimelyRowsWarning, stacklevel=4)

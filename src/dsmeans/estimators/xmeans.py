@@ -4,10 +4,10 @@ from typing import Literal
 
 import numpy as np
 
-from dsmeans.clustering.stream import Stream
+from dsmeans.clustering.fit import FitOptions
+from dsmeans.clustering.logs import Log
 from dsmeans.errors import InputError
 from dsmeans.estimators.dsmeans import DSMeans
-from dsmeans.estimators.inputs import Features
 
 
 class XMeans(DSMeans):
@@ -36,6 +36,7 @@ class XMeans(DSMeans):
         chunk_size: int = 10_000,
         random_state: int | np.random.RandomState | None = 0,
         n_clusters: int | None = None,
+        log: Log = "auto",
     ) -> None:
         super().__init__(
             max_clusters,
@@ -45,9 +46,10 @@ class XMeans(DSMeans):
             chunk_size=chunk_size,
             random_state=random_state,
             n_clusters=n_clusters,
+            log=log,
         )
 
-    def _new_stream(self, features: Features) -> Stream:
+    def _fit_options(self) -> FitOptions:
         if self.criterion not in ("bic", "aic"):
             raise InputError(f"criterion must be bic or aic, not {self.criterion!r}")
-        return super()._new_stream(features)
+        return super()._fit_options()

@@ -96,7 +96,8 @@ def map_of(
         "projection": projections[-1].name if projections else None,
         "planes": {name: [axis(plane, 0), axis(plane, 1)] for name, plane in planes.items()},
         "columns": {
-            j: axis(whole, j) | {"name": chart_text(column.label), "scale": column.scale}
+            j: axis(whole, j)
+            | {"name": chart_text(column.label), "scale": column.scale, "unit": column.unit}
             for j, column in columns.items()
         },
     }

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from dsmeans.clustering.cells import Cells
+from dsmeans.clustering.columns import names_of
 from dsmeans.clustering.model import Model
 from dsmeans.report.cell_map import CellMap, Pin, cells_that_fit, map_of
 from dsmeans.report.channels import columns_for
@@ -28,8 +29,12 @@ class Clusters(NamedTuple):
     curves: Curves
 
     @property
-    def has_logged(self) -> bool:
-        return any(column.is_logged for column in self.map.columns.values())
+    def has_typical(self) -> bool:
+        return any(column.is_typical for column in self.map.columns.values())
+
+    @property
+    def n_columns(self) -> int:
+        return len(names_of(self.model.columns))
 
 
 def clusters_of(

@@ -1,4 +1,4 @@
-"""How well fewer clusters, and more, would fit: the BIC and elbow curves."""
+"""How well fewer clusters, and more, would fit: the elbow curve."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -6,8 +6,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dsmeans.clustering.cells import Cells, renumber
-from dsmeans.clustering.find_k.scores import information
-from dsmeans.clustering.find_k.ward import MergeTree
 from dsmeans.clustering.kmeans import lloyd
 from dsmeans.clustering.model import Model
 from dsmeans.clustering.partition import split
@@ -20,40 +18,26 @@ _COSTLY, _COSTLY_POINTS = 3e7, 4
 # The curves run to twice K, and at least this far beyond it.
 _MIN_BEYOND = 7
 _LLOYD_ITERATIONS = 3
-# With nearly a cluster for each row, BIC has no rows left to estimate a variance from.
+# With nearly a cluster for each row, no variance is left whatever the data.
 _MAX_CLUSTERS_PER_ROW = 0.5
 
 
 class Curves(NamedTuple):
     n_clusters: int  # the model's
     counts: list[int]  # ascending
-    bic: list[float]
     unexplained: list[float]  # the share of the scaled sum of squares that is left within clusters
 
-    @property
-    def peak(self) -> int:
-        return self.counts[int(np.argmax(self.bic))]
-
-    def bic_figure(self) -> dict[str, Any]:
-        """Relative to the model's own, since only differences in BIC mean anything."""
-        own = self.bic[self.counts.index(self.n_clusters)]
-        return self._figure([round(bic - own, 1) for bic in self.bic], "%{y:+,.0f}", {})
-
     def elbow_figure(self) -> dict[str, Any]:
-        axis = {"tickformat": ".0%", "rangemode": "tozero"}
-        return self._figure([round(part, 5) for part in self.unexplained], "%{y:.2%}", axis)
-
-    def _figure(self, values: list[float], hover: str, yaxis: dict[str, Any]) -> dict[str, Any]:
         k = self.n_clusters
         sizes = [11 if count == k else 4 for count in self.counts]
         curve = {
             "x": self.counts,
-            "y": values,
+            "y": [round(part, 5) for part in self.unexplained],
             "mode": "lines+markers",
             "line": {"color": "--accent", "width": 2},
             "marker": {"size": sizes, "opacity": 1, "line": {"width": 0}},
             "cliponaxis": False,
-            "hovertemplate": f"K = %{{x}}: {hover}<extra></extra>",
+            "hovertemplate": "K = %{x}: %{y:.2%}<extra></extra>",
         }
         across = {"yref": "paper", "line": {"color": "--faint", "width": 1, "dash": "dot"}}
         label = {
@@ -65,7 +49,7 @@ class Curves(NamedTuple):
         xaxis = {"title": {"text": "clusters"}, "showgrid": False}
         layout = {
             "xaxis": xaxis | ({"dtick": 1} if self.counts[-1] <= 10 else {}),
-            "yaxis": yaxis,
+            "yaxis": {"tickformat": ".0%", "rangemode": "tozero"},
             "shapes": [{"type": "line", "x0": k, "x1": k, "y0": 0, "y1": 1, **across}],
             "annotations": [{"x": k, "y": 1, "text": f"K = {k}", **label}],
             "margin": {"t": 22},
@@ -79,20 +63,21 @@ def curves_of(model: Model, members: Members) -> Curves:
     near = members.near()
     cells = model.scale.apply(near.cells)
     total = float(cells.pooled().spread[0]) * cells.n_rows
-    points: dict[int, tuple[float, float]] = {}
+    points: dict[int, float] = {}
     for labels in (*_merged(model, near.clusters), *_split(cells, near.clusters)):
         groups = cells.merge(renumber(labels))
         left = float(groups.count @ groups.spread) / total if total else 0.0
-        points.setdefault(len(groups), (information(groups, np.arange(len(groups))), left))
+        points.setdefault(len(groups), left)
     counts = sorted(points)
-    bic, unexplained = zip(*(points[count] for count in counts), strict=True)
-    return Curves(model.n_clusters, counts, list(bic), list(unexplained))
+    return Curves(model.n_clusters, counts, [points[count] for count in counts])
 
 
 def _merged(model: Model, clusters: np.ndarray) -> Iterator[np.ndarray]:
-    tree, k = MergeTree.of(model.scale.apply(model.totals)), model.n_clusters
+    k, outline = model.n_clusters, model.outline
+    leaf = np.zeros(k, np.int64)
+    leaf[model.prototype_clusters[outline.prototype]] = outline.leaf
     for count in {*_steps(1, k, _POINTS), max(1, k - 1)}:
-        yield tree.cut(count)[clusters]
+        yield outline.tree.cut(count)[leaf[clusters]]
 
 
 def _split(cells: Cells, labels: np.ndarray) -> Iterator[np.ndarray]:

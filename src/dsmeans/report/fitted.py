@@ -48,6 +48,7 @@ def table_notes(choice: "Choice", tally: "Tally") -> list[str]:
     notes = [
         logged and f"On a log scale: {listed(logged)}.",
         choice.left_out and f"Columns left out: {listed(list(choice.left_out))}.",
+        tally.gapped and f"Took {tally.describe_gaps()}. Each goes by the values that it has.",
         tally.skipped and f"Skipped {counted(tally.skipped, 'unusable row')}.",
     ]
     return [str(note) for note in notes if note]

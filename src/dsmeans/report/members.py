@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dsmeans.clustering.cells import Cells
+from dsmeans.clustering.gaps import completed
 from dsmeans.clustering.model import Model
 from dsmeans.clustering.partition import compress
 
@@ -26,7 +27,7 @@ class Members(NamedTuple):
 def members_of(model: Model, cells: Cells | None, most: int = MAX_CELLS) -> Members:
     """A cluster's prototypes stand in where it has no cells."""
     cells = Cells.empty(len(model.columns)) if cells is None else cells.take(cells.count > 0)
-    cells = compress(cells, most, model.scale)
+    cells = compress(completed(cells, model.prototypes), most, model.scale)
     nearest, distance = model.router.nearest(cells.mean)
     clusters, far = model.prototype_clusters[nearest], distance > model.reach[nearest]
     unseen = ~np.isin(model.prototype_clusters, clusters[~far])

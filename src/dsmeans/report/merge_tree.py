@@ -6,27 +6,31 @@ from typing import Any
 
 from dsmeans.clustering.model.model import Merge, Model
 from dsmeans.report.colors import color
+from dsmeans.report.wording import share
 
 # More dots than this do not fit side by side on a phone, at full size.
 _FEW_LEAVES = 24
 
 
 def tree_figure(model: Model) -> dict[str, Any]:
-    """Heights grow like the logarithm of the cost, so that a few dear merges flatten no others."""
+    """Joins rise in their order, each by more the farther apart its sides lie."""
     merges = model.merges
     leaves = _leaves(model.ids.tolist(), merges)
     tops = {id_: (float(x), 0.0) for x, id_ in enumerate(leaves)}
     typical = median(merge.cost for merge in merges) or 1
     xs: list[float | None] = []
     ys: list[float | None] = []
-    joints = []
-    for kept, absorbed, cost in merges:
+    joints, height = [], 0.0
+    for (kept, absorbed, cost), chance in zip(merges, model.merge_chances.tolist(), strict=True):
         (x1, y1), (x2, y2) = tops[kept], tops.pop(absorbed)
-        height = round(math.log1p(cost / typical), 4)
+        height = round(max(math.log1p(cost / typical), height + 1 / len(leaves)), 4)
         xs += [x1, x1, x2, x2, None]
         ys += [y1, height, height, y2, None]
         tops[kept] = round((x1 + x2) / 2, 3), height
-        joints.append((*tops[kept], f"{absorbed} merges into {kept}<br>leaving {len(tops)}"))
+        hint = f"{absorbed} merges into {kept}<br>leaving {len(tops)}"
+        if not math.isnan(chance):
+            hint += f"<br>chance that they are one: {share(max(chance, 1e-4))}"
+        joints.append((*tops[kept], hint))
 
     few = len(leaves) <= _FEW_LEAVES
     branches = {

@@ -9,7 +9,7 @@ from dsmeans.clustering.cells import Cells
 from dsmeans.clustering.model import Model
 from dsmeans.clustering.model.explain import Cluster, Trait
 from dsmeans.report.shown_columns import ShownColumn
-from dsmeans.report.wording import number
+from dsmeans.report.wording import number, share
 
 # The page lists the largest clusters only, so that its size is bounded.
 MAX_LISTED = 500
@@ -20,7 +20,7 @@ _DEEPEST_SHADE = 2.5
 
 
 class Value(NamedTuple):
-    """Of a logged column, the mean is taken of the logarithms, and so is a typical value."""
+    """A mean in the user's units, a level's share of the rows, or a typical value."""
 
     center: str
     spread: str  # one standard deviation to either side, in words
@@ -73,7 +73,7 @@ def profiles_of(
     }
     n_rows, reader = max(1, sum(rows.values())), _Reader(model, shown)
     # No column sets a cluster in the middle apart, but the reader still wants to know where it is.
-    plain = [Trait(model.columns[j].name, 0) for j in telling[:2]]
+    plain = [Trait(model.columns[j].name, 0, model.columns[j].level) for j in telling[:2]]
     return [
         Profile(
             id_,
@@ -93,47 +93,62 @@ def named_columns(profiles: list[Profile]) -> set[int]:
     return {difference.place for profile in profiles for difference in profile.differences}
 
 
+def _mean_of_others(totals: Cells) -> np.ndarray:
+    everything = totals.pooled()
+    offsets, rest = totals.mean - everything.mean, everything.count - totals.count
+    return everything.mean - offsets * (totals.count / np.where(rest > 0, rest, 1))[:, None]
+
+
+def _shown(column: ShownColumn, mean: float) -> float:
+    return column.restore(mean) if column.is_typical else float(mean)
+
+
 class _Reader:
     """Reads one cluster against all the others."""
 
     def __init__(self, model: Model, shown: Sequence[ShownColumn]) -> None:
-        totals, everything = model.totals, model.totals.pooled()
+        totals = model.totals
         self._row = {id_: i for i, id_ in enumerate(model.ids.tolist())}
-        self._column = {column.name: j for j, column in enumerate(model.columns)}
+        self._column = {(column.name, column.level): j for j, column in enumerate(model.columns)}
         self._shown, self._shades = shown, _shades(totals)
-        self._means, self._deviations = totals.mean, np.sqrt(totals.variance)
-        offsets, rest = totals.mean - everything.mean, everything.count - totals.count
-        weights = totals.count / np.where(rest > 0, rest, 1)
-        self._others = everything.mean - offsets * weights[:, None]
+        self._amounts, self._others = model.user_totals, _mean_of_others(model.user_totals)
 
-        means, deviations = self._means, self._deviations
-        marks = np.stack([means - deviations, means + deviations, self._others])
+        means, deviations = totals.mean, np.sqrt(totals.variance)
+        marks = np.stack([means - deviations, means + deviations, _mean_of_others(totals)])
         low, width = marks.min(axis=(0, 1)), np.ptp(marks, axis=(0, 1))
         self._positions = (100 * (marks - low) / np.where(width > 0, width, 1)).round(1)
 
     def value(self, cluster: Cluster, j: int) -> Value:
         i, column = self._row[cluster.id], self._shown[j]
-        mean, deviation = float(self._means[i, j]), float(self._deviations[i, j])
+        mean, deviation = (
+            float(self._amounts.mean[i, j]),
+            float(self._amounts.variance[i, j] ** 0.5),
+        )
         shade = float(self._shades[i, j])
-        if not column.is_logged or not deviation:
+        if column.is_level:
+            return Value(share(min(max(mean, 0), 1)), "", shade)
+        if not column.is_typical or not deviation:
             spread = f"± {number(deviation, deviation)}" if deviation else ""
-            return Value(number(column.restore(mean), deviation), spread, shade)
+            return Value(number(_shown(column, mean), deviation), spread, shade)
         low, typical, high = (column.restore(mean + side * deviation) for side in (-1, 0, 1))
         step = min(typical - low, high - typical)
         return Value(number(typical, step), f"({number(low, step)} to {number(high, step)})", shade)
 
     def difference(self, cluster: Cluster, trait: Trait) -> Difference:
-        i, j = self._row[cluster.id], self._column[trait.column]
+        i, j = self._row[cluster.id], self._column[trait.column, trait.level]
         column = self._shown[j]
-        others = column.restore(self._others[i, j])
-        gap = abs(others - column.restore(self._means[i, j]))
+        others = _shown(column, self._others[i, j])
+        gap = abs(others - _shown(column, self._amounts.mean[i, j]))
         # Enough digits to tell the two apart, and to tell a small mean from zero.
         precision = min(gap, max(abs(others), gap / 1000))
+        words = ("more often", "less often") if column.is_level else ("higher", "lower")
         return Difference(
             j,
             column,
-            "higher" if trait.deviation > 0 else "lower" if trait.deviation else "about average",
+            words[trait.deviation < 0] if trait.deviation else "about average",
             self.value(cluster, j),
-            number(others, precision),
+            share(min(max(round(others, 6), 0), 1))
+            if column.is_level
+            else number(others, precision),
             *self._positions[:, i, j].tolist(),
         )

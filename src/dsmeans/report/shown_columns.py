@@ -18,21 +18,30 @@ class ShownColumn(NamedTuple):
     label: str  # for axes, menus and the heads of tables
     # How the model holds it. static/axes.js has the same three.
     scale: Literal["linear", "log1p", "log"]
+    unit: float = 1.0  # of "log1p"
+    is_level: bool = False  # of a category, so that its mean is a share
 
     @property
     def is_logged(self) -> bool:
         return self.scale != "linear"
 
+    @property
+    def is_typical(self) -> bool:
+        """Whether only the logarithms are known, so that a centre is a typical value."""
+        return self.scale == "log"
+
     def restore(self, value: float) -> float:
         if self.scale == "log":
             return float(np.exp(value))
-        return float(restore(np.array([value]), [Column(self.name, self.is_logged)])[0])
+        return float(restore(np.array([value]), [Column(self.name, self.is_logged, self.unit)])[0])
 
 
 def shown_columns(columns: Sequence[Column]) -> list[ShownColumn]:
-    names = [column.name for column in columns]
+    names = [column.label for column in columns]
     return [
-        ShownColumn(name, label, "log1p" if column.log else "linear")
+        ShownColumn(
+            name, label, "log1p" if column.log else "linear", column.unit, column.level is not None
+        )
         for column, name, label in zip(
             columns, shortened(names, _NAME_LENGTH), shortened(names, _LABEL_LENGTH), strict=True
         )

@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from dsmeans.clustering.columns import Column, as_rows, check_values
+from dsmeans.clustering.columns import Column, as_rows, check_values, names_of, unnamed_columns
 from dsmeans.clustering.fit import FitOptions, fit_rows
+from dsmeans.clustering.logs import Log, with_logs
 from dsmeans.errors import InputError
 from dsmeans.protocol.agreement.apart import other_units
 from dsmeans.protocol.paper.options import PaperOptions
@@ -22,11 +23,13 @@ from dsmeans.simulation.scenario import deal
 from dsmeans.simulation.scores import adjusted_rand
 from dsmeans.simulation.settings import TABLE_CHUNK_ROWS, TABLE_SITES, Settings
 from dsmeans.simulation.timeline import lay_out
-from dsmeans.tables.frames import frame_to_rows, is_frame, numeric_names
+from dsmeans.tables.frames import frame_columns, frame_in_columns, in_order, is_frame, usable_names
 from dsmeans.tables.given_times import FUTURE_SECONDS, given_times, without_time
 
 # How the truth of a row that is noise, or has none, reads as text.
 _NO_CLASS = ("-1", "-1.0", "", "None", "nan", "<NA>")
+# The seed is one of the settings.
+_FIT_KEYWORDS = [field.name for field in fields(FitOptions) if field.name != "seed"]
 
 
 def simulate(
@@ -37,6 +40,7 @@ def simulate(
     time: Any = None,
     epoch_seconds: float | None = None,
     columns: Sequence[Column] | None = None,
+    log: Log | None = None,
     protocol: str | SiteFactory = "sums",
     fit: FitOptions | None = None,
     progress: Callable[[int], None] | None = None,
@@ -47,7 +51,8 @@ def simulate(
     `rows` is an array or a data frame in time order; without it, the paper's generator makes rows.
     `truth` gives each row's class, for scoring and for `split="skewed"`; -1 or a missing value is
     noise. `owners` gives each row's site. `time` gives each row's time, or names its column: then
-    order does not matter, and `window` may be a duration. Other keywords are those of `Settings`,
+    order does not matter, and `window` may be a duration. `log` is as in `DSMeans`: "auto", unless
+    `columns` are given. Other keywords are the fields of `Settings` and of `FitOptions`,
     and with `protocol="paper"` those of `PaperOptions`.
 
     >>> result = simulate(sites=10, groups=3, epochs=2, seed=1)
@@ -66,6 +71,8 @@ def simulate(
         if "epochs" in settings:
             raise InputError("the rows' times give the number of epochs; leave out --epochs")
         settings["window"] = None if is_duration else window
+    if given := {name: settings.pop(name) for name in _FIT_KEYWORDS if name in settings}:
+        fit = replace(fit or FitOptions(), **given)
     if rows is None:
         if truth is not None or owners is not None or time is not None:
             raise InputError("time, truth and owners describe rows, and no rows were given")
@@ -73,13 +80,15 @@ def simulate(
         return run(generate(chosen), chosen, protocol, fit=fit, progress=progress)
     chosen = Settings(**{"sites": TABLE_SITES, **settings})
     rows, time = without_time(rows, time)
+    log = log if log is not None else "none" if columns else "auto"
     if is_frame(rows):
-        columns = columns or [Column(name) for name in numeric_names(rows)]
-        rows = frame_to_rows(rows, [column.name for column in columns])
+        rows, columns = _from_frame(rows, columns, [truth, owners])
     rows = as_rows(rows, len(columns) if columns else None)
     check_values(rows, columns or ())
     if not len(rows):
         raise InputError("there are no rows to cluster")
+    scale = (fit or FitOptions()).scale
+    columns = with_logs(rows, columns or unnamed_columns(rows.shape[1]), log, scale)
     if truth is not None:
         names, truth = _encode(truth, len(rows), "truth")
         truth[np.isin(names, _NO_CLASS)[truth]] = -1
@@ -96,7 +105,7 @@ def simulate(
         timeline = lay_out(rows, times, latest, window, chosen.epochs, epoch_seconds)
         chosen = replace(chosen, epochs=len(timeline.spans), window=timeline.window)
     spans = timeline.spans if timeline else ()
-    scenario = deal(rows, chosen, truth, owners, tuple(columns) if columns else None, spans)
+    scenario = deal(rows, chosen, truth, owners, columns, spans)
     result = run(scenario, chosen, protocol, fit=fit, progress=progress)
     doubts = result.doubts + [
         f"at {named.get(site.name, site.name)}, {other_units(column)}"
@@ -108,8 +117,20 @@ def simulate(
     return _compared(result, last_rows, fit or FitOptions())
 
 
+def _from_frame(
+    frame: Any, columns: Sequence[Column] | None, roles: list[Any]
+) -> tuple[np.ndarray, Sequence[Column]]:
+    """A column of the frame that is passed in one of the `roles` too is no feature."""
+    taken = [getattr(role, "name", None) for role in roles]
+    names = names_of(columns) if columns else [n for n in usable_names(frame) if n not in taken]
+    frame = in_order(frame, names)
+    columns = columns or frame_columns([frame], names)
+    return frame_in_columns(frame, names, columns)[:], columns
+
+
 def _compared(result: Result, rows: np.ndarray, fit: FitOptions) -> Result:
     """The result beside that of one machine, which has all these rows."""
+    rows = rows[~np.isnan(rows).all(axis=1)]
     if not len(rows):
         return result
     pooled = fit_rows(rows, fit, columns=result.model.columns)

@@ -135,6 +135,8 @@ def _mean_scores(
 ) -> tuple[float, float | None, float | None, float]:
     """K, F, ARI and WCSS. A model that several sites share is scored once."""
     holders = Counter(map(id, models))
+    if (is_empty := np.isnan(rows).all(axis=1)).any():
+        rows, truth = rows[~is_empty], None if truth is None else truth[~is_empty]
     measures: list[Callable[[np.ndarray], float]] = []
     if len(rows):
         transformed = transform(rows, models[0].columns)

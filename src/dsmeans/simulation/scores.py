@@ -3,6 +3,7 @@
 import numpy as np
 
 from dsmeans.clustering.cells import Cells
+from dsmeans.clustering.gaps import has_gaps
 
 
 def f_score(truth: np.ndarray, labels: np.ndarray) -> float:
@@ -28,6 +29,9 @@ def adjusted_rand(truth: np.ndarray, labels: np.ndarray) -> float:
 
 def wcss(rows: np.ndarray, labels: np.ndarray) -> float:
     """The sum of squared distances from each row to the mean of its cluster."""
+    if has_gaps(rows):
+        each = ((column[~np.isnan(column), None], labels[~np.isnan(column)]) for column in rows.T)
+        return sum(wcss(values, own) for values, own in each if len(own))
     clusters = Cells.from_rows(rows).merge(_dense(labels))
     return float(clusters.count @ clusters.variance.sum(axis=1))
 

@@ -7,9 +7,10 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from dsmeans.clustering.columns import Column
 from dsmeans.errors import InputError
 from dsmeans.tables import request
-from dsmeans.tables.batch import Batch, Tally
+from dsmeans.tables.batch import Batch, Tally, Wanted
 from dsmeans.tables.formats.detect import blaming, open_source
 from dsmeans.tables.formats.line_stream import LineStream
 from dsmeans.tables.names import NameIndex, listed, unnamed
@@ -18,16 +19,21 @@ from dsmeans.tables.source import Part, Source
 
 
 class Decoder:
-    """Reads the columns `names`, and with `entity` a text column that every row must fill.
+    """Reads some columns, and with `entity` a text column that every row must fill.
 
     A bad row is skipped and counted, however many there are. `tally` counts the latest call.
     """
 
     def __init__(
-        self, names: Sequence[str], entity: str | None = None, options: ReadOptions | None = None
+        self,
+        columns: Sequence[Column | str],
+        entity: str | None = None,
+        options: ReadOptions | None = None,
     ) -> None:
-        self._names = list(names)
-        self._raw = [] if entity is None else [entity]
+        self._wanted, self._entity = Wanted(columns), entity
+        self._names, self._width = self._wanted.numbers, len(columns)
+        self._kept = [] if entity is None else [entity]
+        self._raw = self._kept + self._wanted.categories
         self._options = options or ReadOptions()
         self._stream = LineStream(options, self._names + self._raw)
         self.tally = Tally()
@@ -39,7 +45,7 @@ class Decoder:
 
     def memory_needed(self, body: bytes) -> int:
         """Roughly the bytes that `decode` takes. Refuses a body past the limits of a request."""
-        return request.memory_needed(body, len(self._names), self._options.encoding)
+        return request.memory_needed(body, self._width, self._options.encoding)
 
     def decode(self, body: bytes) -> Batch:
         """Read the whole body of a request."""
@@ -75,9 +81,10 @@ class Decoder:
         by_position = not source.named or columns == unnamed(len(columns))
         if not by_position or (source.named and all(map(index.get, self._names + self._raw))):
             return [index.find(n) for n in self._names], [index.find(n) for n in self._raw]
-        if len(columns) != len(self._names) or self._raw:
+        if len(columns) != len(self._wanted.names) or self._kept:
             raise InputError(f"the rows need a header that names {listed(self._names + self._raw)}")
-        return columns, []
+        theirs = dict(zip(self._wanted.names, columns, strict=True))
+        return [theirs[name] for name in self._names], [theirs[name] for name in self._raw]
 
     def _within_limits(self, parts: Iterable[Part]) -> Iterator[Part]:
         """What shows only in the reading: a document's rows, and text that Arrow stores once."""
@@ -88,28 +95,32 @@ class Decoder:
                 int(cells.cast(pl.String).str.len_bytes().cast(pl.Int64).sum())
                 for cells in part.raw
             )
-            request.check_size(n_rows, n_rows * len(self._names))
+            request.check_size(n_rows, n_rows * self._width)
             request.check_bytes(n_bytes)
             yield part
 
     def _admit(self, parts: Iterable[Part], unit: str = "line") -> Batch:
         self.tally = Tally()
-        batches = [self.tally.admit(self._with_entity(p), unit + " {}") for p in parts if len(p)]
+        batches = []
+        for part in filter(len, parts):
+            raw, n_kept = part.raw.get_columns(), len(self._kept)
+            part = self._with_entity(replace(part, raw=pl.DataFrame(raw[:n_kept])))
+            batches.append(self.tally.admit(part, self._wanted, raw[n_kept:], unit + " {}"))
         if batches:
             return Batch.concatenate(batches)
-        kept = pl.DataFrame(schema=dict.fromkeys(self._raw, pl.String))
-        return Batch(np.empty((0, len(self._names))), np.empty(0, dtype=bool), kept, 0)
+        kept = pl.DataFrame(schema=dict.fromkeys(self._kept, pl.String))
+        return Batch(np.empty((0, self._width)), np.empty(0, dtype=bool), kept, 0)
 
     def _with_entity(self, part: Part) -> Part:
         """Trim the entities, and break the rows that have none."""
-        if not self._raw:
+        if self._entity is None:
             return part
         entities = part.raw.to_series().cast(pl.String).str.strip_chars()
         nobody = (entities == "").fill_null(True)
-        part = replace(part, raw=entities.alias(self._raw[0]).to_frame())
+        part = replace(part, raw=entities.alias(self._entity).to_frame())
         if not nobody.any():
             return part
         newly_broken = nobody.to_numpy() & ~(part.broken | part.blank)
-        self.tally.nameless += Counter({self._raw[0]: int(newly_broken.sum())})
+        self.tally.nameless += Counter({self._entity: int(newly_broken.sum())})
         numbers = pl.DataFrame([column.set(nobody, None) for column in part.numbers])
         return replace(part, numbers=numbers, broken=part.broken | newly_broken)

@@ -10,6 +10,7 @@ import numpy as np
 from dsmeans.clustering.cells import Cells
 from dsmeans.clustering.columns import Column, transform
 from dsmeans.clustering.fit import FitOptions, fit_cells, fit_rows
+from dsmeans.clustering.logs import Log, with_logs
 from dsmeans.clustering.model import Model
 from dsmeans.clustering.summary.summarizer import Summarizer
 from dsmeans.errors import InputError
@@ -29,21 +30,31 @@ class TableFit:
 
 
 def fit_batches(
-    batches: Iterable[Batch], columns: Sequence[Column], options: FitOptions
+    batches: Iterable[Batch], columns: Sequence[Column], options: FitOptions, log: Log = "none"
 ) -> TableFit:
+    """`log` adds to the logs that `columns` have. The rows that fit in memory decide on it."""
     stream = iter(batches)
-    held: list[Batch] = []
-    n_values = 0
-    for batch in stream:
+    held = first_batches(stream)
+    is_whole = sum(batch.rows.size for batch in held) <= IN_MEMORY_VALUES
+    held = [Batch.concatenate(held)]
+    columns = with_logs(held[0].rows, columns, log, options.scale)
+    if not is_whole:
+        cells = summarize(chain(_drain(held), stream), columns, options)
+        return TableFit(fit_cells(cells, options, columns=columns), cells, None)
+    fit = fit_rows(held[0].rows, options, columns=columns)
+    return TableFit(fit.model, fit.cells, held[0])
+
+
+def first_batches(batches: Iterable[Batch]) -> list[Batch]:
+    """All of them, or just more than fit in memory."""
+    held, n_values = [], 0
+    for batch in batches:
         held.append(batch)
         if (n_values := n_values + batch.rows.size) > IN_MEMORY_VALUES:
-            cells = summarize(chain(_drain(held), stream), columns, options)
-            return TableFit(fit_cells(cells, options, columns=columns), cells, None)
+            break
     if not n_values:
         raise InputError("there are no rows to cluster")
-    whole = Batch.concatenate(list(_drain(held)))
-    fit = fit_rows(whole.rows, options, columns=columns)
-    return TableFit(fit.model, fit.cells, whole)
+    return held
 
 
 def summarize(
@@ -60,7 +71,7 @@ def summarize(
 
 
 def label_batches(
-    batches: Iterable[Batch], model: Model, writer: LabelWriter | None = None
+    batches: Iterable[Batch], model: Model, writer: LabelWriter | None = None, chances: bool = False
 ) -> Counter[int]:
     """Label every row, and count the rows of each cluster."""
     sizes: Counter[int] = Counter()
@@ -69,7 +80,8 @@ def label_batches(
             ids = model.predict(batch.rows)
         else:
             ids, scores = model.label(batch.rows)
-            writer.add(batch, ids, scores)
+            each = zip(model.ids, model.predict_proba(batch.rows).T, strict=True) if chances else ()
+            writer.add(batch, ids, scores, {f"chance_{id_}": chance for id_, chance in each})
         present, counts = np.unique(ids, return_counts=True)
         sizes.update(dict(zip(present.tolist(), counts.tolist(), strict=True)))
     return sizes

@@ -1,17 +1,23 @@
 """pandas and Polars frames to rows. Neither library is imported until a frame of it is met."""
 
+import re
 import sys
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from dsmeans.clustering.categories import encode, level_columns
+from dsmeans.clustering.columns import Column
 from dsmeans.clustering.lazy_rows import LazyRows, Rows
 from dsmeans.errors import InputError
 from dsmeans.tables.names import NameIndex, listed
 
 # A larger frame is read in blocks. Most frames must be copied to become one array.
 _MAX_COPIED_VALUES = 1 << 22
+_TEXT_TYPE = re.compile(r"object|str|large_string|categor|enum|dictionary|null", re.IGNORECASE)
+_NUMBER = re.compile(r"\s*[-+]?(\d+\.\d*|\.\d+)(e[-+]?\d+)?\s*", re.IGNORECASE)
+_PROBED_VALUES = 64
 
 
 def is_frame(data: object) -> bool:
@@ -22,37 +28,68 @@ def frame_names(frame: Any) -> list[str]:
     return [str(name) for name in frame.columns]
 
 
-def numeric_names(frame: Any) -> list[str]:
-    """The columns of numbers or of true and false."""
+def usable_names(frame: Any) -> list[str]:
+    """The columns of numbers, of true and false, or of text."""
     pairs = zip(frame_names(frame), frame.dtypes, strict=True)
-    return [name for name, dtype in pairs if _is_numeric(dtype)]
+    return [name for name, dtype in pairs if _is_numeric(dtype) or _is_text(dtype)]
 
 
-def frame_to_rows(frame: Any, names: Sequence[str] | None = None) -> np.ndarray:
-    """The named columns as floats, with NaN for nulls: a view if the frame's memory allows one."""
-    return _read_lazily(frame, names)[:]
+def has_text(frame: Any) -> bool:
+    return not all(map(_is_numeric, set(frame.dtypes)))
 
 
-def frame_to_table(frame: Any, names: Sequence[str] | None = None) -> Rows:
-    """`frame_to_rows`, for a caller that reads them a block at a time."""
-    rows = _read_lazily(frame, names)
+def frame_columns(frames: Sequence[Any], names: Sequence[str]) -> tuple[Column, ...]:
+    """The model columns for frames whose columns have these `names`, in this order.
+
+    Text is a category. Text that is none, such as names, gives no column.
+    """
+    if not any(map(has_text, frames)):
+        return tuple(map(Column, names))
+    columns: list[Column] = []
+    for j, name in enumerate(names):
+        parts = [_series(frame, j) for frame in frames]
+        others = [part for part in parts if not _is_numeric(part.dtype)]
+        if not all(_is_text(part.dtype) for part in others):
+            raise InputError(f"only numbers and text can be clustered, and not column {name!r}")
+        # A part that holds only nulls has no type to speak of.
+        probed = [str(value) for part in others for value in _present(part)[:_PROBED_VALUES]]
+        if not probed:
+            columns.append(Column(name))
+        elif levels := level_columns(name, parts):
+            columns += levels
+        elif 2 * sum(bool(_NUMBER.fullmatch(text)) for text in probed) > len(probed):
+            raise InputError(f"column {name!r} holds numbers as text or objects; make them floats")
+    if not columns:
+        raise InputError(f"there is nothing to cluster: {listed(names)} hold no common values")
+    return tuple(columns)
+
+
+def frame_in_columns(frame: Any, names: Sequence[str], columns: Sequence[Column]) -> Rows:
+    """The rows of a frame whose columns have these `names`, in a model's `columns`."""
+    is_plain = len(names) == len(columns) and all(column.level is None for column in columns)
+    if is_plain and not has_text(frame):
+        rows = _read_lazily(frame)
+    else:
+        rows = encode({name: _series(frame, j) for j, name in enumerate(names)}, columns)
     return rows if rows.shape[0] * rows.shape[1] > _MAX_COPIED_VALUES else rows[:]
 
 
-def _read_lazily(frame: Any, names: Sequence[str] | None) -> LazyRows:
+def in_order(frame: Any, names: Sequence[str]) -> Any:
+    """The frame with just the named columns."""
     present = frame_names(frame)
     if len(set(present)) < len(present):
         twice = [name for name in dict.fromkeys(present) if present.count(name) > 1]
         raise InputError(f"more than one column is named {listed(twice)}")
-    if names is not None and list(names) != present:
-        index, position = NameIndex(present), {name: i for i, name in enumerate(present)}
-        positions = [position[index.find(name)] for name in names]
-        frame = frame.iloc[:, positions] if _is_from("pandas", frame) else frame[:, positions]
-    dtypes = list(frame.dtypes)
-    kinds = set(dtypes)
-    if not all(map(_is_numeric, kinds)):
-        text = [n for n, d in zip(frame_names(frame), dtypes, strict=True) if not _is_numeric(d)]
-        raise InputError(f"only numbers can be clustered, and not the values in {listed(text)}")
+    if list(names) == present:
+        return frame
+    index, position = NameIndex(present), {name: i for i, name in enumerate(present)}
+    positions = [position[index.find(name)] for name in names]
+    return frame.iloc[:, positions] if _is_from("pandas", frame) else frame[:, positions]
+
+
+def _read_lazily(frame: Any) -> LazyRows:
+    """A frame of numbers as floats, with NaN for nulls: a view if its memory allows one."""
+    kinds = set(frame.dtypes)
     single = all(str(dtype).lower() == "float32" for dtype in kinds)
     if _is_from("pandas", frame):
         # Naming a value for nulls costs pandas a copy, so only the types that have nulls get one.
@@ -64,6 +101,18 @@ def _read_lazily(frame: Any, names: Sequence[str] | None) -> LazyRows:
     if single or kinds == {pl.Float64}:
         return LazyRows(frame.shape, lambda at: frame[at, :].to_numpy())
     return LazyRows(frame.shape, lambda at: frame[at, :].cast(pl.Float64).to_numpy())
+
+
+def _series(frame: Any, position: int) -> Any:
+    return frame.iloc[:, position] if _is_from("pandas", frame) else frame.to_series(position)
+
+
+def _present(series: Any) -> Any:
+    return series.dropna().array if hasattr(series, "dropna") else series.drop_nulls()
+
+
+def _is_text(dtype: Any) -> bool:
+    return _TEXT_TYPE.match(str(dtype)) is not None
 
 
 def _is_from(library: str, data: object) -> bool:

@@ -4,9 +4,10 @@ import json
 import os
 import sys
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from types import MappingProxyType
 from typing import IO, Any
 
 import numpy as np
@@ -33,15 +34,24 @@ class LabelWriter:
         self._write = write
         self._n_rows = 0
 
-    def add(self, batch: Batch, ids: np.ndarray, scores: np.ndarray) -> None:
-        """Label a batch's input rows. `ids` and `scores` go with `batch.rows`."""
+    def add(
+        self,
+        batch: Batch,
+        ids: np.ndarray,
+        scores: np.ndarray,
+        chances: Mapping[str, np.ndarray] = MappingProxyType({}),
+    ) -> None:
+        """Label a batch's input rows. The arrays go with `batch.rows`."""
         first, self._n_rows = self._n_rows, self._n_rows + len(batch.usable)
         own = [
             pl.Series(np.arange(first, self._n_rows)),
             _spread(pl.Series(ids, dtype=pl.Int64), batch.usable),
-            _spread(pl.Series(scores, dtype=pl.Float64).round(_SCORE_DECIMALS), batch.usable),
         ]
-        header = names.clean([*_OWN_COLUMNS, *batch.kept.columns])
+        for values in (scores, *chances.values()):
+            own.append(
+                _spread(pl.Series(values, dtype=pl.Float64).round(_SCORE_DECIMALS), batch.usable)
+            )
+        header = names.clean([*_OWN_COLUMNS, *chances, *batch.kept.columns])
         self._write(pl.DataFrame(dict(zip(header, [*own, *batch.kept], strict=True))))
 
 

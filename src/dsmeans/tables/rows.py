@@ -1,4 +1,4 @@
-"""A table's feature columns as batches of finite rows."""
+"""A table's feature columns as batches of rows."""
 
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -8,8 +8,9 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from dsmeans.clustering.columns import Column
 from dsmeans.errors import InputError
-from dsmeans.tables.batch import Batch, Tally
+from dsmeans.tables.batch import Batch, Tally, Wanted
 from dsmeans.tables.formats.detect import blaming
 from dsmeans.tables.infer.totals import Totals, caption_column
 from dsmeans.tables.source import Part, Source
@@ -27,14 +28,19 @@ class RowReader:
     """Iterates over a table's batches, any number of times. `tally` counts the latest pass."""
 
     def __init__(
-        self, table: Table, names: Sequence[str], keep: Sequence[str] = (), *, lenient: bool = False
+        self,
+        table: Table,
+        columns: Sequence[Column | str],
+        keep: Sequence[str] = (),
+        *,
+        lenient: bool = False,
     ) -> None:
         """With `lenient`, any share of the rows may be skipped."""
         self.table, self._lenient = table, lenient
-        self._names = list(names)
+        self._wanted = Wanted(columns)
         self._keep = list(dict.fromkeys(keep))
         # Where one file is read of many, a column of JSON may be in the others only.
-        for name in () if lenient and table.open_ended else (*names, *keep):
+        for name in () if lenient and table.open_ended else (*self._wanted.names, *keep):
             table.find(name)
         self.tally = Tally()
 
@@ -45,7 +51,9 @@ class RowReader:
             if len(self.table.files) > 1:
                 place += f" of {file.name}"
             for part in self._parts(file, source):
-                yield self.tally.admit(part, place)
+                categories = [part.raw[name] for name in self._wanted.categories]
+                kept = replace(part, raw=pl.DataFrame([part.raw[name] for name in self._keep]))
+                yield self.tally.admit(kept, self._wanted, categories, place)
         if not self._lenient:
             check_skipped(self.tally, self.table.options.max_skipped)
 
@@ -53,18 +61,21 @@ class RowReader:
         return Batch.concatenate(list(self))
 
     def _parts(self, file: File, source: Source) -> Iterator[Part]:
-        features = set(filter(None, self.table.spell(source, self._names)))
-        caption = caption_column(source.sample, features)
+        numbers, raw = self._wanted.numbers, [*self._keep, *self._wanted.categories]
+        caption = caption_column(
+            source.sample, set(filter(None, self.table.spell(source, numbers)))
+        )
         if caption is not None:
-            kept = dict(zip(self.table.spell(source, self._keep), self._keep, strict=True))
-            caption = kept.get(caption, caption)
-        raw = list(dict.fromkeys([*self._keep, *filter(None, [caption])]))
+            caption = dict(zip(self.table.spell(source, raw), raw, strict=True)).get(
+                caption, caption
+            )
+        raw = list(dict.fromkeys([*raw, *filter(None, [caption])]))
         totals = Totals(caption, self.table.options.totals, source.unit)
-        parts = _read_ahead(self.table.parts(file, source, self._names, raw))
+        parts = _read_ahead(self.table.parts(file, source, numbers, raw))
         for part, last in _with_end(parts):
             with blaming(file.name):
                 checked = totals.check(part, last=last)
-            yield replace(checked, raw=pl.DataFrame([checked.raw[name] for name in self._keep]))
+            yield checked
         self.tally.totals += totals.n_found
 
 
@@ -72,8 +83,7 @@ def check_skipped(tally: Tally, max_share: float) -> None:
     tolerated = max(max_share * (tally.rows + tally.skipped), _ALWAYS_TOLERATED if max_share else 0)
     if tally.skipped > tolerated or (tally.skipped and not tally.rows):
         raise InputError(
-            f"this would skip {tally.describe()}. Mend those columns, fit without them"
-            " (--ignore), or allow it with --max-skipped 1"
+            f"this would skip {tally.describe()}. Mend those rows, or allow it with --max-skipped 1"
         )
 
 

@@ -73,6 +73,8 @@ def test_a_lone_cluster_has_no_traits():
 def test_a_log_column_takes_and_gives_the_users_units():
     means = np.log1p([[9], [9999]])
     model = model_of(means, counts=[20, 10], variance=0.01, columns=[Column("pay", log=True)])
-    np.testing.assert_allclose(model.centers, [[9], [9999]])
+    np.testing.assert_allclose(model.centers + 1, np.exp(means + 0.01 / 2))
     assert model.predict([[300], [330]]).tolist() == [0, 1]
-    assert model.clusters[1].spread == pytest.approx(10_000 * np.sinh(0.1))
+    assert model.clusters[1].spread == pytest.approx(
+        10_000 * np.sqrt(np.expm1(0.01) * np.exp(0.01)), rel=1e-3
+    )

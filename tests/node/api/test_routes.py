@@ -78,7 +78,7 @@ def test_a_retry_counts_once(client):
 
 
 def test_bad_rows_are_counted_and_named(client):
-    answer = client.post_rows(b"x,y\n40,0\n40,n/a\n")
+    answer = client.post_rows(b"x,y\n40,0\n?,n/a\n")
     assert (answer["rows"], answer["skipped"]) == (1, 1)
     assert "line 3" in answer["note"]
 
@@ -87,7 +87,7 @@ def test_bad_rows_are_counted_and_named(client):
     ("body", "headers", "status", "words"),
     [
         (b"x,z\n1,2\n", {}, 400, "'y'"),
-        (b"x,y\nnan,2\n", {}, 400, "no usable row"),
+        (b"x,y\nnan,?\n", {}, 400, "no usable row"),
         (b"\xff\xff\xff\xff\x10\x00\x00\x00broken arrow", {}, 400, "cut short"),
         (PACKED[: len(PACKED) // 2], GZIP, 400, "cut short"),
         (PACKED[:-4], GZIP, 400, "cut short"),

@@ -1,6 +1,7 @@
 import gzip
 import itertools
 import json
+import math
 import os
 import shutil
 
@@ -56,7 +57,7 @@ def test_half_a_line_waits_for_its_end(path, reading):
 
 
 def test_bad_lines_are_skipped_and_counted(path, reading):
-    append(path, "oops,x\n\n" + lines(3) + "1,nan\n")
+    append(path, "oops,x\n\n" + lines(3) + "?,nan\n")
     assert (reading.drain(), reading.skipped) == ([1, 2, 3], 2)
 
 
@@ -270,10 +271,10 @@ def test_a_header_far_into_the_file_governs_after_a_restart(path, reading, store
     assert (reading.drain()[-4:], reading.skipped) == ([2, 3, 4, 5], 0)
 
 
-def test_rows_under_a_header_that_lacks_a_column_are_skipped_and_counted(path, reading):
+def test_rows_under_a_header_that_lacks_a_column_have_a_gap_there(path, reading):
     append(path, "half,other\n7,8\n" + HEADER + lines(3))
-    assert (reading.drain(), reading.skipped) == ([1, 2, 3], 1)
-    assert "'n' (1)" in reading.notes
+    assert reading.drain() == pytest.approx([1, 2, math.nan, 3], nan_ok=True)
+    assert reading.skipped == 0
 
 
 def test_a_log_that_left_the_folder_unwatched_is_a_gap(path, reading, monkeypatch):

@@ -296,7 +296,7 @@ def test_a_digest_from_a_clock_a_moment_ahead_is_taken_once_the_epoch_closes():
 def test_bad_rows_are_refused_whole():
     group = Consortium()
     with pytest.raises(InputError, match="row 1, column 0"):
-        group.add("a", np.array([[0, 0], [np.nan, 0]]))
+        group.add("a", np.array([[0, 0], [np.inf, 0]]))
     assert group["a"].ledger.received == 0
 
 

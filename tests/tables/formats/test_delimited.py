@@ -99,7 +99,7 @@ def test_wavelengths_as_names(tmp_path):
 
 
 def test_bad_cell_right_below_the_header(tmp_path):
-    assert read(write(tmp_path, with_line(2, "site a,broken,2"))).tally.places == ["line 2"]
+    assert read(write(tmp_path, with_line(2, "site a,broken,2"))).tally.gaps == {"width": 1}
 
 
 def test_one_column_and_one_row(tmp_path):
@@ -179,10 +179,10 @@ def test_unclosed_quote_swallows_no_rows(tmp_path, later):
 
 
 def test_line_numbers_count_blank_lines_and_broken_cells(tmp_path):
-    content = 'Title\na,b,note\n1.5,2,"x\ny"\n\nn/a,2,z\n' + "3.5,4,z\n" * 9 + "5,Infinity,z\n"
+    content = 'Title\na,b,note\n1.5,2,"x\ny"\n\nn/a,?,z\n' + "3.5,4,z\n" * 9 + ",Infinity,z\n"
     found = read(write(tmp_path, content))
     assert found.tally.places == ["line 6", "line 16"]
-    assert found.tally.blame == {"a": 1, "b": 1}
+    assert found.tally.blame == {"a": 2, "b": 2}
 
 
 def test_late_fraction_in_a_column_of_integers(tmp_path):
@@ -230,8 +230,7 @@ def test_reads_back_what_the_csv_module_wrote(tmp_path_factory, rows, separator,
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(text, "BLOCK_BYTES", block_bytes)
         found = read(path, keep=["note"], max_skipped=1, totals="keep")
-    assert found.rows.tolist() == [[a, b] for a, _, b in rows if b is not None]
-    assert found.batch.usable.tolist() == [b is not None for _, _, b in rows]
+    np.testing.assert_array_equal(found.rows, np.array([[a, b] for a, _, b in rows], float))
     notes = found.batch.kept["note"].fill_null("")
     assert [note.strip() for note in notes] == [note.strip() for _, note, _ in rows]
 
@@ -245,4 +244,4 @@ def test_any_text_gives_rows_or_one_line(tmp_path_factory, content):
         assert "\n" not in str(error)
         assert "damaged" not in str(error)
     else:
-        assert len(found.rows) and np.isfinite(found.rows).all()
+        assert len(found.rows) and np.isfinite(found.rows).any(axis=1).all()

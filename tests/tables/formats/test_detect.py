@@ -41,7 +41,7 @@ def workbook(folder, **sheets):
 
 
 @pytest.mark.parametrize("writer", WRITERS)
-def test_every_format_gives_the_same_rows_columns_and_skips(tmp_path, writer):
+def test_every_format_gives_the_same_rows_columns_and_gaps(tmp_path, writer):
     frame = FRAME.with_columns(
         FRAME["width"].clone().scatter(3, None),
         n=pl.int_range(30),
@@ -49,8 +49,8 @@ def test_every_format_gives_the_same_rows_columns_and_skips(tmp_path, writer):
         paid=pl.col("width") > 0,
     )
     found = read(save(frame, tmp_path, writer))
-    np.testing.assert_array_equal(found.rows, np.delete(ROWS, 3, axis=0))
-    assert np.flatnonzero(~found.batch.usable).tolist() == [3]
+    np.testing.assert_array_equal(found.rows, frame["width", "height"].to_numpy())
+    assert (found.tally.gapped, found.tally.gaps) == (1, {"width": 1})
     assert found.choice.left_out == {
         "site": "text",
         "n": "row number",
@@ -125,7 +125,7 @@ def test_stray_cell_far_from_the_table_is_refused(tmp_path):
 
 
 def test_bad_json_lines_are_skipped_in_place(tmp_path):
-    bad = '{"width": NaN, "height": 1}\n{"width": 1, "hei\n\n{"width": true, "height": 1}\n{}\n'
+    bad = '{"width": NaN, "height": null}\n{"width": 1, "hei\n\n{"width": true}\n{}\n'
     found = read(write(tmp_path, json_lines(RECORDS[:2]) + bad + json_lines(RECORDS[2:])))
     assert found.tally.places == ["line 3", "line 4", "line 6", "line 7"]
     np.testing.assert_array_equal(found.rows, ROWS)
@@ -209,14 +209,14 @@ def test_a_json_key_that_comes_late_is_a_column_that_starts_out_empty(tmp_path):
     found = read(write(tmp_path, '{"a": 1}\n{"b": {"c": \n' + text, "late.jsonl"))
     assert found.names == ["a", "b.c"]
     assert found.choice.left_out == {"say": "text", "note": "text"}
-    assert found.tally.skipped == 5_002
-    np.testing.assert_allclose(found.rows, rows[5_000:])
+    assert (found.tally.skipped, found.tally.gapped) == (1, 5_001)
+    np.testing.assert_allclose(found.rows[5_001:], rows[5_000:])
 
 
 def test_a_json_key_may_come_late_in_a_later_file(tmp_path):
     first, second = with_late_key(9_000, 0)[0], with_late_key(2_000, 1_500)[0]
     found = read(write(tmp_path, first, "1.jsonl"), write(tmp_path, second, "2.jsonl"))
-    assert (found.tally.rows, found.tally.skipped) == (9_500, 1_500)
+    assert (found.tally.rows, found.tally.gapped) == (11_000, 1_500)
 
 
 @pytest.mark.parametrize("mark", ["#", "//"])
@@ -237,8 +237,8 @@ def test_a_json_key_that_only_a_later_file_has_is_a_column_too(tmp_path):
     (first, _), (second, rows) = with_late_key(50, 50), with_late_key(9_000, 1_500)
     later = write(tmp_path, second, "2.jsonl")
     found = read(write(tmp_path, first, "1.jsonl"), later)
-    assert (found.names, found.tally.skipped) == (["a", "b.c"], 1_550)
-    np.testing.assert_array_equal(found.rows, rows[1_500:])
+    assert (found.names, found.tally.gapped) == (["a", "b.c"], 1_550)
+    np.testing.assert_array_equal(found.rows[1_550:], rows[1_500:])
     with pytest.raises(InputError, match=r"2\.jsonl: column 'b\.c' is not in"):
         read(write(tmp_path, "a\n1.5\n2.5\n"), later)
 

@@ -2,6 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+from dsmeans.clustering.columns import Column
 from dsmeans.errors import InputError
 from dsmeans.tables.infer.features import choose_columns, match_columns
 from dsmeans.tables.table import open_table
@@ -64,22 +65,19 @@ def test_mostly_numbers_stays_a_feature(tmp_path):
     cells = ["n/a", "Infinity", None, "broken", *map(str, NOISE[4:])]
     found = read(table_with(tmp_path, "b", cells))
     assert found.names == ["a", "b"]
-    assert found.tally.describe() == (
-        "4 of 100 rows (line 2, line 3, line 4, line 5): no number in 'b' (4)"
-    )
+    assert found.tally.describe_gaps() == "4 rows with gaps, in 'b' (4)"
 
 
 def test_column_that_starts_empty_stays_a_feature(tmp_path):
     found = read(write(tmp_path, "a,b\n" + "1.5,\n" * 1500 + "1.5,2.5\n" * 9000))
-    assert (found.names, found.tally.skipped) == (["a", "b"], 1500)
+    assert (found.names, found.tally.gapped) == (["a", "b"], 1500)
 
 
 def test_too_many_skipped_rows_name_the_column(tmp_path):
-    path = table_with(tmp_path, "b", [None, None, 1.5, None] * 25)
+    path = write(tmp_path, "a,b\n" + "1.5,2.5\n?,?\n?,?\n?,?\n" * 25)
     with pytest.raises(InputError, match=r"skip 75 of 100 rows .* 'b' \(75\)"):
         read(path)
     assert len(read(path, max_skipped=0.8).rows) == 25
-    assert len(read(path, ignore=["b"]).rows) == 100
 
 
 def test_units_in_cells_are_not_dropped_as_text(tmp_path):
@@ -87,19 +85,20 @@ def test_units_in_cells_are_not_dropped_as_text(tmp_path):
         read(table_with(tmp_path, "mass", [f"{i} kg" for i in SHUFFLED]))
 
 
-def test_log_hint(tmp_path):
-    table = open_table([table_with(tmp_path, "bytes", np.exp(4 * NOISE))])
-    assert [hint.split("; ")[1] for hint in choose_columns(table).hints] == ["try --log bytes"]
-    logged = choose_columns(table, log=["bytes"])
-    assert (logged.hints, [column.log for column in logged.columns]) == ((), [False, True])
+def test_logs_are_chosen_from_the_rows_or_by_name(tmp_path):
+    path = table_with(tmp_path, "bytes", np.exp(4 * NOISE))
+    for log, expected in [([], [0, 1]), (["auto"], [0, 1]), (["none"], [0, 0]), (["A"], [1, 0])]:
+        choice = choose_columns(open_table([path]), log=log).with_logs(read(path).rows, scale=True)
+        assert [column.log for column in choice.columns] == expected
 
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
         ({"columns": ["widht"]}, "did you mean 'width'"),
-        ({"columns": ["site"]}, "'site' holds text such as 'site a'"),
-        ({"ignore": ["width", "height"]}, "no numeric column"),
+        ({"log": ["site"]}, "'site' holds text such as 'site a'"),
+        ({"categories": ["width"]}, "'width' is no category"),
+        ({"ignore": ["site", "width", "height"]}, "no numeric column"),
         ({"ignore": ["width"], "log": ["width"]}, "--log names 'width'"),
     ],
 )
@@ -108,6 +107,28 @@ def test_bad_requests(tmp_path, arguments, message):
         choose_columns(open_table([write(tmp_path, CSV)]), **arguments)
 
 
+def test_text_is_a_category_when_asked_for_or_when_there_is_nothing_else(tmp_path):
+    path, levels = write(tmp_path, CSV), np.tile(np.eye(3), (10, 1))
+    assert "--categories auto" in read(path).choice.hints[0]
+    for asked in (
+        {"categories": ["auto"]},
+        {"categories": ["SITE"]},
+        {"columns": ["site", "width"]},
+    ):
+        np.testing.assert_array_equal(read(path, **asked).rows[:, :3], levels)
+    np.testing.assert_array_equal(read(path, ignore=["width", "height"]).rows, levels)
+
+
+def test_levels_are_found_past_the_sample_in_a_file_of_nothing_but_text(tmp_path):
+    found = read(write(tmp_path, "colour,size\n" + "red,S\n" * 1500 + "Blue,L\n blue ,\n" * 200))
+    labels = [column.label for column in found.choice.columns]
+    assert labels == ["colour=blue", "colour=red", "size=L", "size=S"]
+    np.testing.assert_array_equal(found.rows[-1], [1, 0, np.nan, np.nan])
+
+
 def test_models_and_tables_without_names_match_by_position(tmp_path):
-    assert match_columns(open_table([write(tmp_path, CSV)]), ["x0", "x1"]) == ["width", "height"]
-    assert match_columns(open_table([write(tmp_path, "1.5,2\n")]), ["a", "b"]) == ["x0", "x1"]
+    for content, names, theirs in [(CSV, "x0 x1", "width height"), ("1.5,2\n", "a b", "x0 x1")]:
+        columns = match_columns(
+            open_table([write(tmp_path, content)]), [*map(Column, names.split())]
+        )
+        assert [column.name for column in columns] == theirs.split()

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dsmeans.clustering.cells import Cells
-from dsmeans.clustering.columns import Column, restore
+from dsmeans.clustering.columns import Column
 
 _MAX_TRAITS = 3
 # Half a standard deviation is about the least difference that shows in a plot.
@@ -17,22 +17,23 @@ _MIN_DEVIATION = 0.5
 class Trait:
     column: str
     deviation: float  # the cluster's mean less that of all other rows, in the column's own spread
+    level: str | None = None  # of a category: the one that the cluster has more of than others do
 
 
 @dataclass(frozen=True, eq=False)
 class Cluster:
     id: int
     size: int  # rows
-    center: np.ndarray  # (d,) the mean; of a log column, the mean of the logs, restored
-    spread: np.ndarray  # (d,) the standard deviation; of a log column, half the range of ± one
+    center: np.ndarray  # (d,) the mean; of a level, its share of the rows
+    spread: np.ndarray  # (d,) the standard deviation
     traits: tuple[Trait, ...]  # the columns that set it apart, the most telling first
 
 
-def describe(ids: np.ndarray, totals: Cells, columns: Sequence[Column]) -> dict[int, Cluster]:
-    deviation = np.sqrt(totals.variance)
-    width = restore(totals.mean + deviation, columns) - restore(totals.mean - deviation, columns)
-    spreads = np.where([column.log for column in columns], width / 2, deviation)
-    centers = restore(totals.mean, columns).copy()
+def describe(
+    ids: np.ndarray, totals: Cells, amounts: Cells, columns: Sequence[Column]
+) -> dict[int, Cluster]:
+    """`totals` are as clustered, and `amounts` in the user's units."""
+    centers, spreads = amounts.mean.copy(), np.sqrt(amounts.variance)
     return {
         int(id_): Cluster(int(id_), round(size), center, spread, _traits(apart, columns))
         for id_, size, center, spread, apart in zip(
@@ -50,9 +51,13 @@ def _deviations(totals: Cells) -> np.ndarray:
 
 
 def _traits(deviations: np.ndarray, columns: Sequence[Column]) -> tuple[Trait, ...]:
-    telling = np.argsort(-np.abs(deviations), kind="stable")[:_MAX_TRAITS]
-    return tuple(
-        Trait(columns[j].name, float(deviations[j]))
-        for j in telling
-        if abs(deviations[j]) >= _MIN_DEVIATION
-    )
+    """A category is named once, by a level that the cluster has and not by one that it lacks."""
+    is_level = [column.level is not None for column in columns]
+    strength = np.where(is_level, deviations, np.abs(deviations))
+    traits: dict[str, Trait] = {}
+    for j in np.argsort(-strength, kind="stable"):
+        if strength[j] < _MIN_DEVIATION or len(traits) == _MAX_TRAITS:
+            break
+        name = columns[j].name
+        traits.setdefault(name, Trait(name, float(deviations[j]), columns[j].level))
+    return tuple(traits.values())

@@ -42,4 +42,5 @@ def graft(stock: Model, kept: list[int], other: Model | None) -> Model:
         outline=Outline(parts, (stays.cumsum() - 1)[home], leaf, tree),
         events=(),
         alternatives=[],
+        amounts=None,
     )

@@ -32,11 +32,13 @@ class _Header(msgspec.Struct):
     version: int
 
 
-class _Column(msgspec.Struct):
+class _Column(msgspec.Struct, omit_defaults=True):
     name: str
     log: bool
     center: _Value
     spread: _Positive
+    unit: Annotated[float, msgspec.Meta(ge=1 / MAX_VALUE, le=MAX_VALUE)] = 1.0
+    level: str | None = None
 
 
 class _Cell(msgspec.Struct):
@@ -70,6 +72,7 @@ class _Document(_Header):
     joins: list[tuple[_Id, _Id, _Chance | None]] = []
     alternatives: list[tuple[_Id, _Chance]] = []
     contributors: tuple[str, ...] = ()
+    amounts: list[_Cell] = []
 
 
 def encode(model: "Model") -> bytes:
@@ -85,7 +88,7 @@ def encode(model: "Model") -> bytes:
     document = _Document(
         "dsmeans-model",
         VERSION,
-        [_Column(column.name, column.log, center, spread) for column, center, spread in scales],
+        [_Column(c.name, c.log, center, spread, c.unit, c.level) for c, center, spread in scales],
         [_Cell(*row) for row in rows(model.ids, model.totals)],
         [_Prototype(*row) for row in rows(model.prototype_ids, model.prototypes, model.units)],
         model.knots.tolist(),
@@ -102,6 +105,7 @@ def encode(model: "Model") -> bytes:
         ],
         model.alternatives,
         model.contributors,
+        [] if model.amounts is None else [_Cell(*r) for r in rows(model.ids, model.user_totals)],
     )
     return msgspec.json.encode(document)
 
@@ -142,7 +146,8 @@ def decode(data: bytes) -> dict[str, Any]:
         "outline": outline,
         "alternatives": document.alternatives,
         "contributors": document.contributors,
-        "columns": tuple(Column(column.name, column.log) for column in document.columns),
+        "columns": tuple(Column(c.name, c.log, c.unit, c.level) for c in document.columns),
+        "amounts": cells(document.amounts) if document.amounts else None,
         "scale": scale,
         "ids": field(document.clusters, "id"),
         "totals": cells(document.clusters),
@@ -158,10 +163,13 @@ def decode(data: bytes) -> dict[str, Any]:
 def _find_fault(document: _Document) -> str | None:
     ids = [cluster.id for cluster in document.clusters]
     cells: tuple[Any, ...] = (*document.clusters, *document.prototypes, *document.parts)
+    cells += tuple(document.amounts)
     if any(not len(cell.mean) == len(cell.variance) == len(document.columns) for cell in cells):
         return "a mean or a variance does not have one value for each column"
     if ids != sorted(set(ids)) or ids[-1] >= document.next_id:
         return "cluster ids must ascend, and stay below next_id"
+    if [cell.id for cell in document.amounts] not in ([], ids):
+        return "there must be amounts for each cluster, or for none"
     if {prototype.id for prototype in document.prototypes} != set(ids):
         return "each cluster needs a prototype, and each prototype a cluster"
     if len(document.knots) != len(outliers.LEVELS) or document.knots != sorted(document.knots):

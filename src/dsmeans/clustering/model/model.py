@@ -10,26 +10,32 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from dsmeans import notebook
+from dsmeans.clustering.categories import encode, has_levels
 from dsmeans.clustering.cells import Cells
 from dsmeans.clustering.columns import (
     Column,
     as_table,
     check_values,
-    in_column_order,
+    has_logs,
+    is_named_as,
     is_ready,
-    restore,
-    transform,
+    names_of,
+    transform_lazily,
 )
 from dsmeans.clustering.frame.scale import Scale
+from dsmeans.clustering.gaps import has_gaps
 from dsmeans.clustering.lazy_rows import Rows
 from dsmeans.clustering.model import json_format, outliers
+from dsmeans.clustering.model.amounts import amounts_of
 from dsmeans.clustering.model.assemble import assemble
+from dsmeans.clustering.model.by_seen import BySeen
 from dsmeans.clustering.model.events import Event
 from dsmeans.clustering.model.explain import Cluster, describe
 from dsmeans.clustering.model.outline import Outline
 from dsmeans.clustering.nearest.router import Router
 from dsmeans.clustering.nearest.search import Flat
 from dsmeans.clustering.nearest.shortcuts import MIN_ROWS_TO_GUESS, ByGuess
+from dsmeans.clustering.sampling import pick_lazily
 from dsmeans.clustering.summary.reach import fresh_spread, narrowness, tail_factor
 from dsmeans.clustering.work import record_distances
 from dsmeans.errors import InputError
@@ -41,6 +47,8 @@ MAX_CLUSTERS = 4096
 _RARE = 8
 # Among 10⁸ Gaussian rows, about one lies beyond a prototype's reach.
 _RARITY = 15.0
+# With a gap in so many first rows, a search for complete ones would mostly be in vain.
+_PROBED_ROWS = 16
 
 
 class Merge(NamedTuple):
@@ -54,6 +62,7 @@ class Model:
     """A row belongs to the cluster of its nearest prototype, under the model's scale.
 
     Methods take raw rows: a data frame, or (n, d) with the columns in the order of `columns`.
+    NaN is a gap. A row with no value at all gets the id -1, and NaN for all else.
     """
 
     columns: tuple[Column, ...]
@@ -70,9 +79,12 @@ class Model:
     # How many clusters the rows may hold, each with its chance. Empty if nothing says.
     alternatives: list[tuple[int, float]] = field(default_factory=list)
     contributors: tuple[str, ...] = ()  # of a study: the sites whose rows it describes
+    # With log columns, `totals` in the user's units, where more is known than `outline` tells.
+    amounts: Cells | None = None
 
     def __repr__(self) -> str:
-        return f"Model({self.n_clusters} clusters, {self.n_rows} rows, {len(self.columns)} columns)"
+        n_columns = len(names_of(self.columns))
+        return f"Model({self.n_clusters} clusters, {self.n_rows} rows, {n_columns} columns)"
 
     def _repr_html_(self) -> str:
         """The report, for a notebook."""
@@ -89,18 +101,34 @@ class Model:
     @property
     def centers(self) -> np.ndarray:
         """(K, d) in the user's units, in the order of `ids`."""
-        return restore(self.totals.mean, self.columns).copy()
+        return self.user_totals.mean.copy()
+
+    @cached_property
+    def user_totals(self) -> Cells:
+        """`totals` in the user's units."""
+        if not has_logs(self.columns):
+            return self.totals
+        if (amounts := self.amounts) is None:
+            clusters = self.prototype_clusters[self.outline.prototype]
+            amounts = amounts_of(self.outline.parts, self.columns).merge(clusters)
+        is_logged = [column.log for column in self.columns]
+        return Cells(
+            self.totals.count,
+            np.where(is_logged, amounts.mean, self.totals.mean),
+            np.where(is_logged, amounts.variance, self.totals.variance),
+        )
 
     @cached_property
     def clusters(self) -> dict[int, Cluster]:
-        return describe(self.ids, self.totals, self.columns)
+        return describe(self.ids, self.totals, self.user_totals, self.columns)
 
     def predict(self, rows: Any) -> np.ndarray:
         """Each row's cluster id."""
-        labels = self.predict_few(rows)
-        if labels is None:
-            labels = self.router.label(transform(self._table(rows), self.columns), self._renamed)
-        return self.ids_of(self._nearest(rows)[0]) if labels is None else labels
+        if (labels := self.predict_few(rows)) is not None:
+            return labels
+        rows = self._table(rows)
+        labels = self.router.label(transform_lazily(rows, self.columns), self._renamed)
+        return self._ids(*self.nearest(rows)) if labels is None else labels
 
     def predict_few(self, rows: Any) -> np.ndarray | None:
         """`predict` in one compiled call, or None unless `rows` are a few, and plainly good."""
@@ -117,11 +145,11 @@ class Model:
 
     def label(self, rows: Any) -> tuple[np.ndarray, np.ndarray]:
         """`predict` and `outlier_score` in one pass."""
-        index, distance = self._nearest(rows)
+        index, distance = self.nearest(rows)
         scores = outliers.score(distance / self.units[index], self.knots)
         if (rarity := self._rarity) is not None:
             scores = np.maximum(scores, 1 - rarity[index] * (1 - scores / 2))
-        return self.ids_of(index), scores
+        return self._ids(index, distance), scores
 
     def predict_proba(self, rows: Any) -> np.ndarray:
         """(n, K): each cluster's chance, in `ids` order, if prototypes are like Gaussians."""
@@ -135,11 +163,9 @@ class Model:
 
     def distances(self, rows: Any) -> np.ndarray:
         """(n, K): the scaled distance to each cluster's nearest prototype, in `ids` order."""
-        routers = (
-            Router(Flat(self.prototypes.mean[self.prototype_ids == id_], self.scale))
-            for id_ in self.ids
-        )
-        squares = np.column_stack([self._nearest(rows, router)[1] for router in routers])
+        rows = self._table(rows)
+        each = (self.prototypes.take(self.prototype_ids == id_) for id_ in self.ids)
+        squares = np.column_stack([self.nearest(rows, among)[1] for among in each])
         return np.sqrt(squares, dtype=np.float64)
 
     @property
@@ -175,7 +201,7 @@ class Model:
         fields = assemble(outline, n_clusters, self.scale, self.floor)
         totals = fields["totals"]  # of a sample perhaps, and without strays
         fields["totals"] = replace(totals, count=totals.count * self.totals.n_rows / totals.n_rows)
-        return replace(self, **fields, events=())
+        return replace(self, **fields, events=(), amounts=None)
 
     def coarsen(self, n_clusters: int) -> Self:
         """The model after enough of `merges` to leave `n_clusters`."""
@@ -190,10 +216,12 @@ class Model:
 
     def with_ids(self, ids: np.ndarray) -> Self:
         """The model with a new id for each cluster. Clusters given the same id become one."""
+        distinct, places = np.unique(ids, return_inverse=True)
         return replace(
             self,
-            ids=np.unique(ids),
-            totals=self.totals.merge(np.unique(ids, return_inverse=True)[1]),
+            ids=distinct,
+            totals=self.totals.merge(places),
+            amounts=None if self.amounts is None else self.user_totals.merge(places),
             prototype_ids=ids[self.prototype_clusters],
         )
 
@@ -244,7 +272,7 @@ class Model:
 
     def claim(self, cells: Cells) -> tuple[np.ndarray, np.ndarray]:
         """For each cell, the position of its nearest cluster, and whether it lies within it."""
-        index, distance = self.router.nearest(cells.mean)
+        index, distance = self.search(cells.mean)
         within = distance <= (self.reach - self.units)[index] / 2
         return self.prototype_clusters[index], within
 
@@ -255,7 +283,7 @@ class Model:
     @cached_property
     def _raw_targets(self) -> tuple[Any, ...]:
         """What raw rows are compared with. Empty if they must be transformed first."""
-        return () if any(column.log for column in self.columns) else self._finder.targets
+        return () if has_logs(self.columns) else self._finder.targets
 
     @cached_property
     def _renamed(self) -> np.ndarray | None:
@@ -284,13 +312,35 @@ class Model:
         cluster[self.outline.leaf] = self.prototype_clusters[self.outline.prototype]
         return cluster
 
-    def _table(self, rows: Any) -> Rows:
-        return as_table(in_column_order(rows, self.columns), len(self.columns))
-
-    def _nearest(self, rows: Any, router: Router | None = None) -> tuple[np.ndarray, np.ndarray]:
+    def nearest(self, rows: Any, among: Cells | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """Each raw row's prototype, of all or of those `among`, and its squared scaled distance."""
         rows = self._table(rows)
-        index, distance = (router or self.router).nearest(transform(rows, self.columns))
-        if distance.max(initial=0) == np.inf:
+        index, distance = self.search(transform_lazily(rows, self.columns), among)
+        if (distance == np.inf).any():
             check_values(rows, self.columns, np.flatnonzero(distance == np.inf))
             np.minimum(distance, np.finfo(np.float32).max, out=distance)
         return index, distance
+
+    def search(self, rows: Rows, among: Cells | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """`nearest`, for transformed rows. The distance of a bad one is infinite."""
+        router = self.router if among is None else Router(Flat(among.mean, self.scale))
+        cells = self.prototypes if among is None else among
+        if has_gaps(rows[:_PROBED_ROWS]):
+            return Router(BySeen(cells, self.scale)).nearest(rows)
+        index, distance = router.nearest(rows)
+        if len(bad := np.flatnonzero(distance == np.inf)):
+            again = pick_lazily(rows, bad)
+            index[bad], distance[bad] = Router(BySeen(cells, self.scale)).nearest(again)
+        return index, distance
+
+    def _ids(self, index: np.ndarray, distance: np.ndarray) -> np.ndarray:
+        ids = self.ids_of(index)
+        ids[np.isnan(distance)] = -1
+        return ids
+
+    def _table(self, rows: Any) -> Rows:
+        if is_named_as(rows, self.columns):
+            return encode(rows, self.columns)
+        if has_levels(self.columns) and np.shape(rows)[-1:] != (len(self.columns),):
+            raise InputError("the model has categories, so it needs a frame with named columns")
+        return as_table(rows, len(self.columns))

@@ -3,6 +3,9 @@
 Each row joins a near cell. A row beyond the reach of every cell becomes a cell of its own, which is
 how rare clusters, drift and sorted input all get their share. When those pile up, the closest cells
 are merged to make room.
+
+Rows with gaps are filled from their block. Where that has few rows, or no value in a column, they
+are kept apart as cells with NaN, which a fit fills when it has all the others.
 """
 
 from dataclasses import dataclass, replace
@@ -13,6 +16,7 @@ from dsmeans.clustering.cells import Cells
 from dsmeans.clustering.columns import MAX_VALUE, are_usable, as_rows, as_weights, check_values
 from dsmeans.clustering.frame.frame import Frame
 from dsmeans.clustering.frame.scale import Scale
+from dsmeans.clustering.gaps import compress_filled, filled, filled_rows, has_gaps
 from dsmeans.clustering.lazy_rows import Rows
 from dsmeans.clustering.nearest.router import merge_aligned
 from dsmeans.clustering.partition import FEW_COLUMNS, compress, partition
@@ -85,7 +89,7 @@ class Summarizer:
         self._sketch = self._sketch.with_cells(cells.take(cells.count > 0))
 
     def cells(self) -> Cells:
-        """All rows so far, in at most `max_cells` cells. Reading them changes nothing."""
+        """All rows so far, in at most `max_cells` cells, and as many more that have gaps."""
         waiting = slice(self._waiting)
         return self._sketch.with_rows(self._rows[waiting], self._weights[waiting]).cells()
 
@@ -151,6 +155,7 @@ class _Sketch:
 
     caught: Cells  # one for each cell of the net, some perhaps empty
     loose: Cells  # those that the net does not know yet
+    gapped: Cells  # those that still have NaN
     net: Net | None
     max_cells: int
     scale: bool | Scale
@@ -158,12 +163,17 @@ class _Sketch:
     @classmethod
     def empty(cls, n_columns: int, max_cells: int, scale: bool | Scale) -> "_Sketch":
         nothing = Cells.empty(n_columns)
-        return cls(nothing, nothing, None, max_cells, scale)
+        return cls(nothing, nothing, nothing, None, max_cells, scale)
 
     def with_rows(self, rows: np.ndarray, weights: np.ndarray | None) -> "_Sketch":
         sketch, sample_size = self, _SAMPLE_PER_CELL * self.max_cells
         if self.net is not None and len(rows):
-            sketch, rows, weights = self._catch(rows, weights)
+            sketch, far, far_weights = self._catch(rows, weights)
+        else:
+            far, far_weights = rows, weights
+        if has_gaps(far):  # no net reaches such rows, so complete blocks cost no extra pass
+            return self._with_gapped_rows(rows, weights)
+        rows, weights = far, far_weights
         for _ in range(_MAX_ROUNDS):
             if len(rows) <= sample_size:
                 break
@@ -176,7 +186,27 @@ class _Sketch:
             sketch, rows, weights = sketch._catch(rows, weights)
         return sketch.with_cells(Cells.from_rows(rows, weights)) if len(rows) else sketch
 
+    def _with_gapped_rows(self, rows: np.ndarray, weights: np.ndarray | None) -> "_Sketch":
+        if (is_empty := np.isnan(rows).all(axis=1)).any():
+            rows, weights = rows[~is_empty], None if weights is None else weights[~is_empty]
+        if len(rows) > self.max_cells and not has_gaps(rows := filled_rows(rows)):
+            return self.with_rows(rows, weights)
+        return self.with_cells(Cells.from_rows(rows, weights))
+
+    def _with_gapped_cells(self, cells: Cells) -> "_Sketch":
+        is_gapped = np.isnan(cells.mean).any(axis=1)
+        sketch = self.with_cells(cells.take(~is_gapped))
+        gapped = Cells.concatenate([self.gapped, cells.take(is_gapped)])
+        if len(gapped) <= self.max_cells:
+            return replace(sketch, gapped=gapped)
+        if has_gaps((gapped := filled(gapped, sketch._all())).mean):
+            fewer = compress_filled(gapped, self.max_cells * 7 // 8 or 1, self.scale is not False)
+            return replace(sketch, gapped=fewer)
+        return replace(sketch, gapped=Cells.empty(cells.n_columns)).with_cells(gapped)
+
     def with_cells(self, cells: Cells) -> "_Sketch":
+        if has_gaps(cells.mean):
+            return self._with_gapped_cells(cells)
         sketch = replace(self, loose=Cells.concatenate([self.loose, cells]))
         return sketch if len(sketch.loose) <= self.max_cells else sketch._with_new_net()
 
@@ -202,9 +232,9 @@ class _Sketch:
 
     def cells(self) -> Cells:
         cells = self._all()
-        if len(cells) <= self.max_cells:
-            return cells
-        return compress(cells, self.max_cells, self._scale_of(cells))
+        if len(cells) > self.max_cells:
+            cells = compress(cells, self.max_cells, self._scale_of(cells))
+        return Cells.concatenate([cells, self.gapped]) if len(self.gapped) else cells
 
     def _catch(
         self, rows: np.ndarray, weights: np.ndarray | None

@@ -88,7 +88,7 @@ class Api:
         return Delivery(Step(rows), "POST /rows", key=key, checksum=checksum, table=table)
 
     async def _predict(self, request: web.Request) -> web.Response:
-        decoder = Decoder(self._format.charter.columns, None, self._format.reading)
+        decoder = Decoder(self._format.charter.model_columns(), None, self._format.reading)
         async with self._bodies.read(request, decoder.memory_needed) as body:
             model = self._require_model()
             batch = await asyncio.to_thread(decoder.decode, body.pop())

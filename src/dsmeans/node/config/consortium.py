@@ -3,6 +3,7 @@
 import fcntl
 import os
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import fields
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -11,7 +12,8 @@ import msgspec
 import tomlkit
 from tomlkit.items import Table
 
-from dsmeans.clustering.columns import Column
+from dsmeans.clustering.categories import MAX_LEVELS, level_key
+from dsmeans.clustering.columns import MAX_VALUE, Column, names_of
 from dsmeans.clustering.fit import FitOptions
 from dsmeans.errors import InputError
 from dsmeans.files import write_atomically
@@ -26,12 +28,18 @@ MAX_MEMBERS = 1_000
 COMMENTS = {
     "columns": "The columns that every site's rows have.",
     "log": "Columns that are clustered on a logarithmic scale.",
+    "log_units": "For each of those, the size below which its scale is nearly linear.",
     "entity": "With an entity column, min_rows counts its distinct values and not rows.",
     "epoch_seconds": "Rows are summarized once per epoch.",
     "window": "The model describes this many of the latest epochs.",
     "min_rows": "No cell has fewer rows, and each has the noise that one less would add.",
     "protocol": '"sums" pools masked sums. Under "digest" and "paper" each site makes its cells.',
     "max_clusters": "From here on: as the options of `dsmeans fit`.",
+    "criterion": "",
+    "scale": "",
+    "seed": "",
+    "n_clusters": "",
+    "levels": "The columns that are categories, with their levels. Any other value is a gap.",
 }
 
 
@@ -40,6 +48,10 @@ class Charter(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
 
     columns: Annotated[tuple[str, ...], msgspec.Meta(min_length=1)]
     log: tuple[str, ...] = ()
+    log_units: tuple[Annotated[float, msgspec.Meta(ge=1 / MAX_VALUE, le=MAX_VALUE)], ...] = ()
+    levels: dict[
+        str, Annotated[tuple[str, ...], msgspec.Meta(min_length=1, max_length=MAX_LEVELS)]
+    ] = {}
     entity: str | None = None
     epoch_seconds: Annotated[float, msgspec.Meta(ge=0.05, le=366 * 86_400)] = 10.0
     window: Annotated[int, msgspec.Meta(ge=1, le=10_000)] = 60
@@ -55,13 +67,44 @@ class Charter(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
         _require_distinct("column", [*self.columns, *filter(None, [self.entity])])
         if unknown := [name for name in self.log if name not in self.columns]:
             raise InputError(f"log names {unknown[0]!r}, which is not one of the columns")
+        if len(self.log_units) not in (0, len(self.log)):
+            raise InputError("log_units must have one number for each column in log")
+        for name, levels in self.levels.items():
+            if name not in self.columns or name in self.log:
+                raise InputError(f"levels names {name!r}, which is in log or not in columns")
+            _require_distinct("level", [*map(level_key, levels)])
         self.fit_options()
+
+    @staticmethod
+    def of(columns: Sequence[Column], **terms: Any) -> "Charter":
+        """Units keep one digit, so that the file shows no row's value."""
+        logged = [column for column in columns if column.log]
+        levels: dict[str, tuple[str, ...]] = {}
+        for column in columns:
+            if column.level is not None:
+                levels[column.name] = (*levels.get(column.name, ()), column.level)
+        return Charter(
+            columns=tuple(names_of(columns)),
+            log=tuple(column.name for column in logged),
+            log_units=tuple(float(f"{column.unit:.1g}") for column in logged),
+            levels=levels,
+            **terms,
+        )
+
+    def model_columns(self) -> tuple[Column, ...]:
+        """One for each column of numbers, and one for each level of a category."""
+        units = dict(zip(self.log, self.log_units, strict=False))
+        return tuple(
+            Column(name, name in self.log, units.get(name, 1.0), level)
+            for name in self.columns
+            for level in self.levels.get(name, [None])
+        )
 
     def fit_options(self) -> FitOptions:
         return FitOptions(**{field.name: getattr(self, field.name) for field in fields(FitOptions)})
 
     def terms(self) -> Terms:
-        columns = tuple(Column(name, name in self.log) for name in self.columns)
+        columns = self.model_columns()
         by_entity = self.entity is not None
         return Terms(
             columns, self.epoch_seconds, self.window, self.min_rows, by_entity, self.fit_options()

@@ -26,9 +26,11 @@ def read_toml(path: Path, shape: type[T]) -> T:
 
 
 def render_toml(title: str, values: dict[str, Any], comments: dict[str, str]) -> str:
-    """Each value that is set, under its comment."""
+    """Each value that is set, under its comment if it has one."""
     document = tomlkit.document().add(tomlkit.comment(title)).add("version", VERSION)
     for key, comment in comments.items():
-        if values.get(key) not in (None, (), []):
-            document.add(tomlkit.nl()).add(tomlkit.comment(comment)).add(key, values[key])
+        if values.get(key) not in (None, (), [], {}):
+            if comment:
+                document.add(tomlkit.nl()).add(tomlkit.comment(comment))
+            document.add(key, values[key])
     return document.as_string()

@@ -42,7 +42,7 @@ class RowFormat:
     reading: ReadOptions
 
     def decoder(self) -> Decoder:
-        return Decoder(self.charter.columns, self.charter.entity, self.reading)
+        return Decoder(self.charter.model_columns(), self.charter.entity, self.reading)
 
     def rows(self, batch: Batch, decoder: Decoder) -> Rows:
         return Rows(

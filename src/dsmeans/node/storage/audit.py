@@ -77,7 +77,9 @@ def _releases_of_epoch(entries: list[_Entry]) -> Iterator[Release]:
     passes, first = tuple(entry.summed for entry in entries if entry.summed), entries[0]
     for entry in [entry for entry in entries if entry.cells] or [first]:
         cells = (
-            unpack_cells(entry.cells) if entry.cells else Cells.empty(len(entry.charter.columns))
+            unpack_cells(entry.cells)
+            if entry.cells
+            else Cells.empty(len(entry.charter.model_columns()))
         )
         yield Release(
             entry.epoch, entry.charter, cells, [*map(int, entry.strata)], entry.pooled, passes

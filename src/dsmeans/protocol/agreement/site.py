@@ -280,7 +280,8 @@ class AgreeingSite(Site):
         return Cells.concatenate([Cells.empty(len(self.terms.columns)), *chosen])
 
     def _named_apart(self, own: Cells, others: Cells) -> list[str]:
-        return [self.terms.columns[j].name for j in columns_apart(own, others)]
+        columns = self.terms.columns
+        return [c.name for j in columns_apart(own, others) if (c := columns[j]).level is None]
 
     @property
     def settled(self) -> bool:

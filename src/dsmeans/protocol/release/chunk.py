@@ -4,6 +4,7 @@ import numpy as np
 
 from dsmeans.clustering.cells import Cells
 from dsmeans.clustering.frame.scale import Scale
+from dsmeans.clustering.gaps import completed
 from dsmeans.clustering.summary.summarizer import Summarizer
 from dsmeans.protocol.release.waiting import Waiting
 
@@ -13,7 +14,7 @@ _BLOCK_ROWS = 16_384
 
 def scale_for(cells: Cells, scale: Scale | bool) -> Scale:
     """The scale given, or else the cells' own: by column for True, the same for all for False."""
-    return scale if isinstance(scale, Scale) else Scale.of(cells, per_column=scale)
+    return scale if isinstance(scale, Scale) else Scale.of(completed(cells), per_column=scale)
 
 
 class RowChunk:

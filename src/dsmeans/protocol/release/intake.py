@@ -8,6 +8,7 @@ import numpy as np
 
 from dsmeans.clustering.cells import Cells
 from dsmeans.clustering.frame.scale import Scale
+from dsmeans.clustering.gaps import has_gaps
 from dsmeans.clustering.model import Model
 from dsmeans.errors import InputError
 from dsmeans.protocol.release.chunk import EntityChunk, RowChunk
@@ -24,7 +25,7 @@ class Ledger(NamedTuple):
     received: int
     released: int
     waiting: int
-    # Left the window before they could be released, or named no entity.
+    # Left the window before they could be released, or had no entity or no value.
     expired: int
 
 
@@ -105,9 +106,12 @@ class Intake:
         self._changed.update((_COUNTERS_KEY, _OPEN_KEY))
         self._counters.received += len(rows)
         hashes = None if entities is None else hash_entities(entities)
-        if hashes is not None and (is_nobody := hashes == NOBODY).any():
-            self._counters.expired += int(is_nobody.sum())
-            strata = np.where(is_nobody, -1, 0 if strata is None else strata)
+        is_void = np.isnan(rows).all(axis=1) if has_gaps(rows) else np.zeros(len(rows), bool)
+        if hashes is not None:
+            is_void |= hashes == NOBODY
+        if is_void.any():
+            self._counters.expired += int(is_void.sum())
+            strata = np.where(is_void, -1, 0 if strata is None else strata)
         for stratum, chosen in _by_stratum(strata):
             if stratum not in self._chunks:
                 self._chunks[stratum] = self._new_chunk(self._nothing, model)

@@ -3,9 +3,12 @@
 A row is in exactly one place: the open chunk, the waiting pieces, one released cell, or gone.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from dsmeans.clustering.cells import Cells
+from dsmeans.clustering.gaps import filled, has_gaps
 from dsmeans.clustering.model import Model
 from dsmeans.protocol.events import Released
 from dsmeans.protocol.release.chunk import scale_for
@@ -49,8 +52,11 @@ class Outbox:
         intake, floor = self._intake, self._setup.floor
         closed = intake.closed[stratum]
         ready = closed.take(closed.arrival <= epoch)
-        if not len(ready):
-            return ready.cells
+        cells = filled(ready.cells, *([model.prototypes] if model else []))
+        # With no value in a column, the rows wait for a model, which tells what others have there.
+        if not len(ready) or has_gaps(cells.mean):
+            return Cells.empty(cells.n_columns)
+        ready = replace(ready, pieces=replace(ready.pieces, cells=cells))
         scale = scale_for(ready.cells, intake.scale(model))
         limits = Limits(floor, max_cells, self._enough_cells)
         parts = releasable_parts(ready.pieces, limits, scale, model, self._outlook(ready, epoch))

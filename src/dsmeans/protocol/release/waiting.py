@@ -8,6 +8,7 @@ import numpy as np
 
 from dsmeans.clustering.cells import Cells
 from dsmeans.clustering.frame.scale import Scale
+from dsmeans.clustering.gaps import completed
 from dsmeans.clustering.partition import partition
 from dsmeans.protocol.release.pieces import Pieces
 from dsmeans.protocol.wire.cells import dump_cells, load_cells
@@ -77,7 +78,7 @@ class Waiting:
         """The same rows in fewer pieces, each as old as its oldest rows."""
         if len(self) <= self.limit(max_cells):
             return self
-        labels = partition(self.cells, max_cells, scale)
+        labels = partition(completed(self.cells), max_cells, scale)
         if self.pieces.entities is None:
             pieces = Pieces(self.cells.merge(labels))
         else:

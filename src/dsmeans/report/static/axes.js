@@ -3,9 +3,12 @@
 const signed = (bend) => (value) => Math.sign(value) * bend(Math.abs(value));
 // As in shown_columns.py: from a value to its place on the axis, and back.
 const SCALES = {
-  linear: { place: (value) => value, value: (place) => place },
-  log1p: { place: signed(Math.log1p), value: signed(Math.expm1) },
-  log: { place: Math.log, value: Math.exp },
+  linear: () => ({ place: (value) => value, value: (place) => place }),
+  log1p: (unit) => ({
+    place: signed((size) => Math.log1p(size / unit)),
+    value: signed((size) => Math.expm1(size) * unit),
+  }),
+  log: () => ({ place: Math.log, value: Math.exp }),
 };
 const MIN_TICKS = 3;
 // A tick takes this much of an axis, or across, this much and its text.
@@ -26,8 +29,8 @@ function numberText(value, step) {
 }
 
 // A place in the user's units, to about a pixel of the range in view.
-function valueText({ scale, range }, place) {
-  const { value } = SCALES[scale];
+function valueText({ scale, unit, range }, place) {
+  const { value } = SCALES[scale](unit);
   return numberText(value(place), value(place + (range[1] - range[0]) / 1000) - value(place));
 }
 
@@ -47,8 +50,8 @@ function* roundNumbers(low, high) {
 }
 
 // Plotly's own log axis has no place for zero or less, so a logged column gets its ticks here.
-function logTicks({ scale, range }, pixels, isAcross) {
-  const { place, value } = SCALES[scale];
+function logTicks({ scale, unit, range }, pixels, isAcross) {
+  const { place, value } = SCALES[scale](unit);
   const apart = (a, b) => (Math.abs(a.at - b.at) / (range[1] - range[0])) * pixels;
   const room = (a, b) => TICK_PIXELS + (isAcross * CHARACTER_PIXELS * (a.text.length + b.text.length)) / 2;
   let best = [];

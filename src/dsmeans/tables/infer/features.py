@@ -1,14 +1,16 @@
 """Which columns are features, judged from a table's first rows."""
 
 import re
-import shlex
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import polars as pl
 
-from dsmeans.clustering.columns import Column
+from dsmeans.clustering.categories import level_columns
+from dsmeans.clustering.columns import Column, names_of
+from dsmeans.clustering.logs import Log, with_logs
 from dsmeans.errors import InputError
 from dsmeans.tables.formats.detect import blaming
 from dsmeans.tables.formats.text import TextSource
@@ -22,8 +24,9 @@ from dsmeans.words import MISSING
 _SEARCHED_ROWS = 200_000
 # Fewer rows than this may count up by chance.
 _LEAST_ROWS = 8
-# Between a column's small and large values. On such a scale the small ones all look alike.
-_LOG_HINT_RATIO = 1e3
+# Levels are looked for in this many rows, as a file may be sorted by them.
+_LEVEL_ROWS = 2_000_000
+_MAY_BE_CATEGORY = ("text", "true or false")
 
 # What pandas and R leave of a frame's index, which need not be in order.
 _INDEX_NAME = re.compile(r"unnamed:? 0(\.\d)?|__index_level_\d+__|level_0|\.\.\.1", re.IGNORECASE)
@@ -47,41 +50,66 @@ class Choice:
     left_out: dict[str, str]
     """Why each other column is not a feature."""
     hints: tuple[str, ...] = ()
+    log: Log = "none"
+    """What `with_logs` makes of `columns`, once there are rows to judge by."""
 
     @property
     def names(self) -> list[str]:
-        return [column.name for column in self.columns]
+        return names_of(self.columns)
+
+    def with_logs(self, rows: np.ndarray, scale: bool) -> Self:
+        return replace(self, columns=with_logs(rows, self.columns, self.log, scale))
 
 
 def choose_columns(
-    table: Table, columns: Sequence[str] = (), ignore: Sequence[str] = (), log: Sequence[str] = ()
+    table: Table,
+    columns: Sequence[str] = (),
+    ignore: Sequence[str] = (),
+    log: Sequence[str] = (),
+    categories: Sequence[str] = (),
 ) -> Choice:
-    """The features: `columns` if given, or else each column of measurements not in `ignore`."""
+    """The features: `columns` if given, or else each column of measurements not in `ignore`.
+
+    `log` may be just "auto", as if empty, or "none". `categories` may be just "auto".
+    """
     if not columns:
         table.find_late_columns()
-    asked, ignored, logged = (
-        dict.fromkeys(map(table.find, names)) for names in (columns, ignore, log)
+    mode = log[0] if list(log) in (["auto"], ["none"]) else None if log else "auto"
+    is_auto = list(categories) == ["auto"]
+    asked, ignored, logged, named = (
+        dict.fromkeys(map(table.find, names))
+        for names in (columns, ignore, () if mode else log, () if is_auto else categories)
     )
+    asked |= named if asked else {}
     left_out = {name: "ignored" for name in table.names if name in ignored}
     if asked:
         left_out |= {n: "not asked for" for n in table.names if n not in asked and n not in ignored}
     else:
-        left_out |= {name: "partition" for name in table.partitions if name not in ignored}
+        left_out |= {n: "partition" for n in table.partitions if n not in ignored | named}
     candidates = [name for name in asked or table.names if name not in left_out]
     samples = _samples(
         table.sample, candidates, lambda empty: table.frames([table.names[0], *empty])
     )
-    values = {}
+    values, offered = {}, []
     for name, cells in samples.items():
+        if name in named:
+            continue
         with blaming(table.files[0].name):
             numbers = _finite_numbers(cells, table.marks)
-            if name in asked or name in logged:
+            if name in asked and not len(numbers) and name not in logged and _has_levels(cells):
+                named[name] = None
+            elif name in asked or name in logged:
                 _require_numbers(cells, numbers)
+                values[name] = numbers
             elif reason := _why_not(cells, numbers):
                 left_out[name] = reason
-                continue
-        values[name] = numbers
-    if not values:
+                offered += [name] * (reason in _MAY_BE_CATEGORY and _has_levels(cells))
+            else:
+                values[name] = numbers
+    if is_auto or not (values or named):
+        named, offered = named | dict.fromkeys(offered), []
+    levels = _read_levels(table, [name for name in named if name in samples], required=not is_auto)
+    if not (values or levels):
         raise _no_features(table, left_out)
     if stray := [name for name in logged if name not in values]:
         raise InputError(f"--log names {listed(stray)}, which is not among the columns used")
@@ -90,23 +118,52 @@ def choose_columns(
         for file, source in table.sources():
             with blaming(file.name):
                 _refuse_added_columns(table, source, ignore)
-    hints = _hints({n: v for n, v in values.items() if n not in logged}, asked=bool(asked))
-    in_order = {name: left_out[name] for name in table.names if name in left_out}
-    return Choice(tuple(Column(name, name in logged) for name in values), in_order, hints)
+    each = levels | {name: (Column(name, name in logged),) for name in values}
+    return Choice(
+        tuple(column for name in candidates for column in each.get(name, ())),
+        {name: left_out[name] for name in table.names if name in left_out and name not in each},
+        _hints(values, list(levels), offered) if not asked else (),
+        mode or list(logged),
+    )
 
 
-def match_columns(table: Table, names: Sequence[str]) -> list[str]:
-    """The columns that a model's `names` stand for: by position, if either side has no names."""
+def match_columns(table: Table, columns: Sequence[Column]) -> list[Column]:
+    """A model's columns under the table's names: by position, if either side has no names."""
+    names = names_of(columns)
+    theirs = dict(zip(names, _match_names(table, names), strict=True))
+    return [replace(column, name=theirs[column.name]) for column in columns]
+
+
+def _match_names(table: Table, names: list[str]) -> list[str]:
     index = NameIndex(table.names)
     if all(map(index.get, names)):
-        return list(names)
+        return names
     if not table.named and len(table.names) == len(names):
         return table.names
-    if list(names) == unnamed(len(names)) and not any(map(index.get, names)):
+    if names == unnamed(len(names)) and not any(map(index.get, names)):
         features = table.names if len(table.names) == len(names) else choose_columns(table).names
         if len(features) == len(names):
             return features
     return [table.find(name) for name in names]
+
+
+def _has_levels(cells: pl.Series) -> bool:
+    is_text = cells.dtype in (pl.String, pl.Categorical, pl.Enum, pl.Boolean)
+    return is_text and bool(level_columns(cells.name, [cells]))
+
+
+def _read_levels(table: Table, names: list[str], required: bool) -> dict[str, tuple[Column, ...]]:
+    frames, n_rows = [], 0
+    for frame in table.frames([table.names[0], *names]) if names else ():
+        if nested := [name for name in names if frame[name].dtype.is_nested()]:
+            raise InputError(f"column {nested[0]!r} holds lists or records, and no category")
+        frames.append(frame)
+        if (n_rows := n_rows + frame.height) >= _LEVEL_ROWS:
+            break
+    levels = {name: level_columns(name, (frame[name] for frame in frames)) for name in names}
+    if required and (flat := [name for name in names if not levels[name]]):
+        raise InputError(f"column {flat[0]!r} is no category: too few of its values repeat")
+    return {name: columns for name, columns in levels.items() if columns}
 
 
 def _samples(
@@ -147,7 +204,9 @@ def _require_numbers(cells: pl.Series, numbers: np.ndarray) -> None:
     if not len(numbers):
         present = _present(cells)
         holds = f"holds text such as {str(present[0])[:40]!r}" if len(present) else "is empty"
-        raise InputError(f"column {cells.name!r} {holds}; only numbers can be clustered")
+        raise InputError(
+            f"column {cells.name!r} {holds}; only numbers and categories can be clustered"
+        )
 
 
 def _why_not(cells: pl.Series, numbers: np.ndarray) -> str | None:
@@ -258,23 +317,13 @@ def _no_features(table: Table, left_out: dict[str, str]) -> InputError:
     )
 
 
-def _hints(values: dict[str, np.ndarray], *, asked: bool) -> tuple[str, ...]:
+def _hints(values: dict[str, np.ndarray], taken: list[str], offered: list[str]) -> tuple[str, ...]:
     hints = []
-    if wide := [name for name, numbers in values.items() if _spans_magnitudes(numbers)]:
-        option = shlex.quote(",".join(wide[:10]))
-        hints.append(f"values span many orders of magnitude in {listed(wide)}; try --log {option}")
-    for name, numbers in values.items():
-        if not asked and name.lower() in _CLASS_NAMES and not (numbers % 1).any():
+    if offered:
+        hints.append(f"to cluster by {listed(offered)} too, add --categories auto")
+    for name in [*taken, *(name for name, numbers in values.items() if not (numbers % 1).any())]:
+        if name.lower() in _CLASS_NAMES:
             hints.append(
                 f"{name!r} was used as a feature; if it names classes, add --ignore {name}"
             )
     return tuple(hints)
-
-
-def _spans_magnitudes(numbers: np.ndarray) -> bool:
-    """Whether the large values dwarf the typical ones. Values near zero alone are no sign."""
-    sizes = np.abs(numbers[numbers != 0])
-    if len(sizes) < _LEAST_ROWS:
-        return False
-    small, typical, large = np.quantile(sizes, [0.05, 0.5, 0.99], method="lower")
-    return bool(large > _LOG_HINT_RATIO * small and large > 10 * typical)

@@ -54,7 +54,8 @@ class Totals:
         if last and not found[-1]:
             pattern = _TOTAL if self._n_summaries else f"{_TOTAL}|{_SUMMARY}"
             captioned = self._captioned(part, pattern, slice(-1, None))[0]
-            found[-1] = captioned or self._adds_up(part.numbers[-1].to_numpy()[0])
+            has_sums = part.numbers.width and self._adds_up(part.numbers[-1].to_numpy()[0])
+            found[-1] = captioned or has_sums
         if not found.any():
             return part
         if self._choice is None:
