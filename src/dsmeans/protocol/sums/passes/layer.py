@@ -27,6 +27,8 @@ _FAR_UNITS = 4.0
 _ROWS_PER_STRAY = 50
 # A mean square of more than this share of the most that it can be is mostly of clipped rows.
 _MOSTLY_CLIPPED = 0.6
+# Among many columns some are clipped by chance, and the others still place the cell.
+_ASTRAY_COLUMNS = 0.1
 # A pass fits well enough if no more of the rows than this were badly served by their frames,
 # and too few for a cluster, in floors, were outside them.
 _MISFIT_SHARE, _LOST_FLOORS = 0.1, 7
@@ -35,7 +37,7 @@ _MISFIT_SHARE, _LOST_FLOORS = 0.1, 7
 class Reading(NamedTuple):
     cells: Cells  # One for each centre, with its count as it came.
     far: Cells  # Where to look for groups that have no centre.
-    # For each cell, whether most of its rows were clipped in a column, so that its mean is unknown.
+    # For each cell, whether most of its rows were clipped, so that its mean is unknown.
     is_astray: np.ndarray
     n_overlapping: float  # The entities that have rows in both halves of a cell.
 
@@ -95,7 +97,9 @@ class Layer:
         n_overlapping = counts[:, len(self._gappy) :].sum()
         cells = Cells(cells.count, cells.mean, variance)
         # A frame that was merely narrower than the others has still placed its rows.
-        is_astray = (is_clipped & (frames.unit >= 0.9 * self._typical_unit)).any(axis=1)
+        is_astray = (is_clipped & (frames.unit >= 0.9 * self._typical_unit)).mean(
+            axis=1
+        ) > _ASTRAY_COLUMNS
         return Reading(cells, groups, is_astray, n_overlapping)
 
     def _filled(self, cells: Cells, is_unknown: np.ndarray) -> Cells:
