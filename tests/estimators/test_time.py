@@ -151,6 +151,14 @@ def test_a_cluster_is_born_in_a_quiet_spell():
     assert [model.recut(k).n_clusters for k in (2, 6)] == [2, 6]
 
 
+def test_rows_with_gaps_keep_a_cluster_in_a_quiet_spell():
+    live, ids = steady()
+    rows = some(THREE[1:2], 20)
+    rows[:, 1] = np.nan
+    assert live.partial_fit(rows, time=MARCH + 10 * HOUR).events_ == ()
+    assert live.predict(THREE).tolist() == ids
+
+
 def test_a_lasting_drop_in_rows_becomes_the_usual():
     live, ids = steady()
     for hour in range(10, 25):

@@ -8,12 +8,14 @@ from typer import Argument, Option
 
 from dsmeans.cli import options
 from dsmeans.cli.options import split_names
-from dsmeans.cli.printing import note, plain, print_choice, print_json, print_logs
+from dsmeans.cli.printing import note, note_unused_time, plain, print_choice, print_json, print_logs
+from dsmeans.durations import cut_window, to_duration
 from dsmeans.errors import InputError
 from dsmeans.tables.options import ReadOptions
 
 if TYPE_CHECKING:
     from dsmeans.clustering.fit import FitOptions
+    from dsmeans.tables.table import Table
 
 
 @options.with_groups(fit=options.fit_options, reading=options.read_options)
@@ -36,13 +38,15 @@ def init(
         str | None,
         Option(metavar="COLUMN", help="Make --min-rows count its distinct values (host, patient)."),
     ] = None,
+    time: options.Time = None,
+    time_format: options.TimeFormat = None,
     epoch_seconds: Annotated[
         float | None,
         Option(metavar="SECONDS", help="How often rows are summarized: 10; for flows, 4 h."),
     ] = None,
     window: Annotated[
-        int | None,
-        Option(metavar="N", help="Epochs that the model describes: 60; for flows, 6."),
+        str | None,
+        Option(metavar="N", help="Epochs that the model describes: 60; for flows, 6. Or 12h, 7d."),
     ] = None,
     min_rows: Annotated[
         int,
@@ -59,7 +63,7 @@ def init(
     """Start a consortium: write the file that all its sites share."""
     import msgspec
 
-    from dsmeans.node.config.consortium import Charter, write_consortium
+    from dsmeans.node.config.consortium import MAX_WINDOW, Charter, write_consortium
     from dsmeans.tables.fitting import first_batches
     from dsmeans.tables.infer.features import choose_columns
     from dsmeans.tables.rows import Batch, RowReader
@@ -68,7 +72,7 @@ def init(
     if out.exists():
         raise InputError(f"{out} exists already; edit it, or choose another name with --out")
     if flows == (sample is not None) or (
-        flows and (columns or ignore or log or categories or entity)
+        flows and (columns or ignore or log or categories or entity or time)
     ):
         raise InputError("name a sample table, or else pass --flows, which sets the columns itself")
     if sample is None:
@@ -77,11 +81,16 @@ def init(
         charter = CHARTER
     else:
         table = open_table([sample], reading)
-        left_out = [*split_names(ignore), *filter(None, [entity])]
+        left_out = [*split_names(ignore), *filter(None, [entity, time])]
         choice = choose_columns(
             table, split_names(columns), left_out, split_names(log), split_names(categories)
         )
         print_choice(choice)
+        if time is None:
+            note_unused_time(choice, "a row will count as of when it reaches its node")
+        else:
+            time = table.find(time)
+            _check_times(table, time, time_format)
         batches = first_batches(RowReader(table, choice.columns, lenient=True))
         choice = choice.with_logs(Batch.concatenate(batches).rows, fit.scale)
         print_logs(choice)
@@ -89,10 +98,19 @@ def init(
             choice.columns,
             entity=table.find(entity) if entity else None,
         )
+    n_epochs = options.window_of(window)
+    if isinstance(n_epochs, str):
+        if flows and epoch_seconds is None:
+            epoch_seconds = charter.epoch_seconds
+        epoch_seconds, n_epochs = cut_window(to_duration(n_epochs), epoch_seconds)
+        if n_epochs > MAX_WINDOW:
+            raise InputError(f"a window has at most {MAX_WINDOW:,} epochs; make them longer")
     charter = msgspec.structs.replace(
         charter,
         epoch_seconds=charter.epoch_seconds if epoch_seconds is None else epoch_seconds,
-        window=charter.window if window is None else window,
+        window=charter.window if n_epochs is None else n_epochs,
+        time=time,
+        time_format=time_format,
         min_rows=min_rows,
         protocol=protocol,
         **asdict(fit),
@@ -104,3 +122,16 @@ def init(
         span = f"{charter.window} epochs of {charter.epoch_seconds:g} s"
         print(plain(f"Wrote {out}: a window of {span}."))
     note(f"Next, at each site: dsmeans join {out} NAME --address HOST:PORT")
+
+
+def _check_times(table: "Table", column: str, pattern: str | None) -> None:
+    import numpy as np
+
+    from dsmeans.tables.times import row_times
+
+    cells = table.sample[column]
+    if np.isnan(row_times(cells, pattern)).all():
+        raise InputError(
+            f"column {column!r} holds no times, only such as {str(cells[0])[:40]!r};"
+            " --time-format says how they are written"
+        )

@@ -36,6 +36,8 @@ def status(site: Site, json: options.Json = False) -> None:
         print(f"It has raised {counted(alerts['raised'], 'alert')}. Open now: {alerts['open']:,}.")
         for alert in alerts["latest"]:
             print(plain(f"Alert at {clock(alert['time'])}: {alert['message']}"))
+    if kept := found["kept_ids"]:
+        print(f"Note: {counted(len(kept), 'cluster')} kept from earlier, as few rows have come")
     if found["doubt"]:
         print(f"Note: {found['doubt']}")
     for problem in found["problems"]:
@@ -88,6 +90,11 @@ def _rows_line(found: dict[str, Any]) -> str:
     rows = found["rows"]
     withheld = rows["waiting"] + rows["expired"]
     skipped = f" It skipped {counted(rows['skipped'], 'unusable line')}." if rows["skipped"] else ""
+    if rows["too_old"] or rows["from_future"]:
+        skipped += (
+            f" It left out {counted(rows['too_old'], 'row')} older than the window, and"
+            f" {rows['from_future']:,} from the future. A time with no zone counts as UTC."
+        )
     form = "masked sums for noisy cells" if found["protocol"] == "sums" else "noisy cells"
     return (
         f"This site took {counted(rows['received'], 'row')}, released {rows['released']:,} in "

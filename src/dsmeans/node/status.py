@@ -37,6 +37,7 @@ def current_status(charter: Charter, floor: int, contacts: Contacts, problems: P
         model_hash=state.model_hash,
         model_age_seconds=age,
         model_expired=newest is not None and newest + charter.window < state.epoch,
+        kept_ids=state.backing.kept_ids,
         contributors=tuple(sorted(state.backing.shares)),
         coverage=state.backing.coverage,
         doubt=state.backing.doubt,

@@ -21,6 +21,9 @@ class RowCounts(msgspec.Struct, frozen=True):
     waiting: int = 0  # Withheld so far: their epoch is open, or they are too few.
     expired: int = 0  # Withheld for good.
     skipped: int = 0  # Unusable lines. They are not among the received.
+    # Nor are these, which were dated before the window when they came, or ahead of the clock.
+    too_old: int = 0
+    from_future: int = 0
 
 
 class Gap(msgspec.Struct, frozen=True):
@@ -92,6 +95,7 @@ class Status(msgspec.Struct, frozen=True, kw_only=True):
     model_hash: str | None
     model_age_seconds: float | None = None  # Since the epoch of its newest rows ended.
     model_expired: bool = False  # All its rows have left the window.
+    kept_ids: tuple[int, ...] = ()  # Clusters that the window has too few rows to judge.
     contributors: tuple[str, ...] = ()  # The sites that have rows in the model.
     coverage: float | None = None  # The share of this site's rows of the window that is in it.
     doubt: str | None = None  # Why it may be worse than one machine's.

@@ -21,6 +21,7 @@ from dsmeans.tables.source import Part, Source
 class Decoder:
     """Reads some columns, and with `entity` a text column that every row must fill.
 
+    A column of `time` is kept as it is written.
     A bad row is skipped and counted, however many there are. `tally` counts the latest call.
     """
 
@@ -29,10 +30,11 @@ class Decoder:
         columns: Sequence[Column | str],
         entity: str | None = None,
         options: ReadOptions | None = None,
+        time: str | None = None,
     ) -> None:
         self._wanted, self._entity = Wanted(columns), entity
         self._names, self._width = self._wanted.numbers, len(columns)
-        self._kept = [] if entity is None else [entity]
+        self._kept = [name for name in (entity, time) if name is not None]
         self._raw = self._kept + self._wanted.categories
         self._options = options or ReadOptions()
         self._stream = LineStream(options, self._names + self._raw)
@@ -104,7 +106,8 @@ class Decoder:
         batches = []
         for part in filter(len, parts):
             raw, n_kept = part.raw.get_columns(), len(self._kept)
-            part = self._with_entity(replace(part, raw=pl.DataFrame(raw[:n_kept])))
+            named = dict(zip(self._kept, raw[:n_kept], strict=True))
+            part = self._with_entity(replace(part, raw=pl.DataFrame(named)))
             batches.append(self.tally.admit(part, self._wanted, raw[n_kept:], unit + " {}"))
         if batches:
             return Batch.concatenate(batches)
@@ -117,7 +120,7 @@ class Decoder:
             return part
         entities = part.raw.to_series().cast(pl.String).str.strip_chars()
         nobody = (entities == "").fill_null(True)
-        part = replace(part, raw=entities.alias(self._entity).to_frame())
+        part = replace(part, raw=pl.DataFrame([entities, *part.raw.get_columns()[1:]]))
         if not nobody.any():
             return part
         newly_broken = nobody.to_numpy() & ~(part.broken | part.blank)

@@ -51,7 +51,8 @@ def test_it_opens_with_its_ids_counts_positions_and_audit(tmp_path, protocol):
         status, model = client.status(), Model.from_bytes(client.request("/model"))
         events = json.loads(client.request("/events"))["events"]
 
-    assert status["rows"] == expected["rows"] | {"received": 153, "waiting": 3}
+    more = {"received": 153, "waiting": 3, "too_old": 0, "from_future": 0}
+    assert status["rows"] == expected["rows"] | more
     assert status["gaps"] == expected["gaps"]
     assert all("no member has an address" in problem for problem in status["problems"])
     assert {str(c["id"]): c["size"] for c in status["clusters"]} == expected["sizes"]

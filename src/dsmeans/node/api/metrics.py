@@ -27,6 +27,8 @@ class _StatusCollector(Collector):
             ("rows_released", "Rows in released cells.", rows.released),
             ("rows_expired", "Rows withheld for good.", rows.expired),
             ("rows_skipped", "Lines that were no usable row.", rows.skipped),
+            ("rows_too_old", "Rows dated before the window.", rows.too_old),
+            ("rows_from_future", "Rows dated ahead of the clock.", rows.from_future),
         ]:
             yield CounterMetricFamily(f"dsmeans_{name}", text, value)
         last_gap = status.gaps[-1].time if status.gaps else 0

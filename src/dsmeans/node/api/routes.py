@@ -29,6 +29,7 @@ from dsmeans.node.view import Page, Status, View
 from dsmeans.tables.batch import Batch
 from dsmeans.tables.decoder import Decoder
 from dsmeans.tables.request import TooLarge
+from dsmeans.words import counted
 
 # A stream may well bring fewer rows than this twice, and mean it.
 _LEAST_TABLE_ROWS = 20
@@ -74,8 +75,11 @@ class Api:
             delivery = await asyncio.to_thread(self._delivery, decoder, body.pop(), key, again)
             receipt = await self._runner.deliver(delivery)
         answer: dict[str, object] = {"rows": receipt.rows, "skipped": receipt.skipped}
-        if receipt.skipped and delivery.step.rows:
-            answer["note"] = delivery.step.rows.skipped_note
+        if receipt.skipped and (rows := delivery.step.rows):
+            n_untimely = receipt.skipped - rows.skipped
+            untimely = f"{counted(n_untimely, 'row')} dated before the window or in the future"
+            notes = rows.skipped_note, untimely if n_untimely else ""
+            answer["note"] = "; ".join(filter(None, notes))
         return _json(answer)
 
     def _delivery(self, decoder: Decoder, body: bytes, key: str | None, again: bool) -> Delivery:

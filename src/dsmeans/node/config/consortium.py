@@ -24,12 +24,15 @@ from dsmeans.protocol.setup import Terms
 
 MAX_NAME_BYTES = 64  # X.509's limit on a common name.
 MAX_MEMBERS = 1_000
+MAX_WINDOW = 10_000
 
 COMMENTS = {
     "columns": "The columns that every site's rows have.",
     "log": "Columns that are clustered on a logarithmic scale.",
     "log_units": "For each of those, the size below which its scale is nearly linear.",
     "entity": "With an entity column, min_rows counts its distinct values and not rows.",
+    "time": "Each row counts in the epoch of its time in this column, and not of its arrival.",
+    "time_format": "How those times are written.",
     "epoch_seconds": "Rows are summarized once per epoch.",
     "window": "The model describes this many of the latest epochs.",
     "min_rows": "No cell has fewer rows, and each has the noise that one less would add.",
@@ -53,8 +56,10 @@ class Charter(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
         str, Annotated[tuple[str, ...], msgspec.Meta(min_length=1, max_length=MAX_LEVELS)]
     ] = {}
     entity: str | None = None
+    time: str | None = None
+    time_format: str | None = None
     epoch_seconds: Annotated[float, msgspec.Meta(ge=0.05, le=366 * 86_400)] = 10.0
-    window: Annotated[int, msgspec.Meta(ge=1, le=10_000)] = 60
+    window: Annotated[int, msgspec.Meta(ge=1, le=MAX_WINDOW)] = 60
     min_rows: Annotated[int, msgspec.Meta(ge=1)] = 5
     protocol: Literal["sums", "digest", "paper"] = "digest"
     max_clusters: int = FitOptions.max_clusters
@@ -64,7 +69,11 @@ class Charter(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
     n_clusters: int | None = None
 
     def __post_init__(self) -> None:
-        _require_distinct("column", [*self.columns, *filter(None, [self.entity])])
+        _require_distinct("column", [*self.columns, *filter(None, [self.entity, self.time])])
+        if self.time is not None and self.protocol == "paper":
+            raise InputError("the paper protocol takes rows as they come, so it has no time column")
+        if self.time is None and self.time_format is not None:
+            raise InputError("a time format needs a time column (--time)")
         if unknown := [name for name in self.log if name not in self.columns]:
             raise InputError(f"log names {unknown[0]!r}, which is not one of the columns")
         if len(self.log_units) not in (0, len(self.log)):
@@ -107,7 +116,13 @@ class Charter(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
         columns = self.model_columns()
         by_entity = self.entity is not None
         return Terms(
-            columns, self.epoch_seconds, self.window, self.min_rows, by_entity, self.fit_options()
+            columns,
+            self.epoch_seconds,
+            self.window,
+            self.min_rows,
+            by_entity,
+            self.fit_options(),
+            by_time=self.time is not None,
         )
 
     def differences(self, other: "Charter", here: str, there: str) -> str:

@@ -27,6 +27,8 @@ log = logging.getLogger("dsmeans")
 
 # Epochs never go back, so after the clock was set back a site releases nothing until it catches up.
 MAX_SETBACK_SECONDS = 300.0
+# A history that is read or sent in parts has ended once no part has come for so long.
+BACKLOG_SECONDS = 5.0
 # How the keys begin of the records that peers hold too, and send again if they are missing.
 SHARED_RECORDS = ("digest/", "model")
 # Begins no idempotency key, as those are ASCII. Such a receipt has its time for a checksum.
@@ -113,10 +115,18 @@ class DurableSite:
         is_new_table = table and not self._has_taken(table)
         step, receipt = delivery.step, Receipt(delivery.checksum, 0, 0)
         if (rows := step.rows) is not None:
+            too_old = from_future = 0
             if len(rows.values):
-                self.site.add(rows.values, now, rows.entities, rows.strata)
+                too_old, from_future = self.site.add(
+                    rows.values, now, rows.entities, rows.strata, rows.times
+                )
+            self._book.too_old += too_old
+            self._book.from_future += from_future
             self._book.skipped += rows.skipped
-            receipt = Receipt(delivery.checksum, len(rows.values), rows.skipped)
+            untimely = too_old + from_future
+            receipt = Receipt(
+                delivery.checksum, len(rows.values) - untimely, rows.skipped + untimely
+            )
         if step.position is not None:
             self._store.put_position(delivery.source, step.position)
         if step.gap is not None:
@@ -258,7 +268,7 @@ class DurableSite:
         self._book.released_before_at = self._book.released_at
         self._store.clear_records()
         self._job = None
-        self.site = self._build(self._charter, {}, now)
+        self.site = self._build(self._charter, None, now)
         return ledger.waiting
 
     def _note_gap(self, source: str, reason: str, now: float) -> None:
@@ -281,8 +291,11 @@ class DurableSite:
         except BadMessage as error:
             raise damaged(self._store.path, error) from None
 
-    def _build(self, charter: Charter, records: dict[str, bytes], now: float) -> Site:
+    def _build(self, charter: Charter, records: dict[str, bytes] | None, now: float) -> Site:
         setup = replace(self._setup, terms=charter.terms(), incarnation=_milliseconds(now))
+        # Only a first life has a backlog: an earlier one may have released the last epoch.
+        if records is not None and charter.time and charter.epoch_seconds > 2 * BACKLOG_SECONDS:
+            setup = replace(setup, backlog_seconds=BACKLOG_SECONDS)
         site = PROTOCOLS[charter.protocol](setup, now, records or None)
         site.may_release = not self._unchecked_rounds
         return site
@@ -300,7 +313,15 @@ class DurableSite:
             model_epoch=site.model_epoch,
             backing=self._backing,
             history=self._history,
-            rows=RowCounts(received, released, ledger.waiting, expired, book.skipped),
+            rows=RowCounts(
+                received,
+                released,
+                ledger.waiting,
+                expired,
+                book.skipped,
+                book.too_old,
+                book.from_future,
+            ),
             gaps=book.gaps,
             epoch=site.epoch,
             deadline=site.deadline,

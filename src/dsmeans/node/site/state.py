@@ -37,6 +37,7 @@ class Backing:
     coverage: float | None
     doubt: str | None
     columns_apart: tuple[str, ...]
+    kept_ids: tuple[int, ...]
 
     @classmethod
     def of(cls, site: Site) -> "Backing":
@@ -47,7 +48,7 @@ class Backing:
                 total = None if rows is None or before is None else before + rows
                 shares[name] = Share(total, max(epoch, last or epoch))
         apart = tuple(site.columns_apart())
-        return cls(shares, site.coverage(), site.doubt(), apart)
+        return cls(shares, site.coverage(), site.doubt(), apart, tuple(site.kept_ids()))
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from dsmeans.node.sources.source import Rows
 from dsmeans.tables.batch import Batch
 from dsmeans.tables.decoder import Decoder
 from dsmeans.tables.options import ReadOptions
+from dsmeans.tables.times import dated
 
 # Large enough that a commit costs little beside the parsing. It is also the longest line.
 BLOCK_BYTES = 4 << 20
@@ -42,14 +43,20 @@ class RowFormat:
     reading: ReadOptions
 
     def decoder(self) -> Decoder:
-        return Decoder(self.charter.model_columns(), self.charter.entity, self.reading)
+        return Decoder(
+            self.charter.model_columns(), self.charter.entity, self.reading, self.charter.time
+        )
 
     def rows(self, batch: Batch, decoder: Decoder) -> Rows:
+        times = None
+        if (column := self.charter.time) is not None:
+            batch, times = dated(batch, column, self.charter.time_format, decoder.tally)
         return Rows(
             batch.rows,
             entities=batch.entities.to_numpy() if self.charter.entity else None,
             skipped=batch.n_skipped,
             skipped_note=decoder.tally.describe() if batch.n_skipped else "",
+            times=times,
         )
 
 

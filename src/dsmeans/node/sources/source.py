@@ -17,6 +17,7 @@ class Rows:
     strata: np.ndarray | None = None  # (n,) small whole numbers
     skipped: int = 0  # Unusable lines among those that gave these rows.
     skipped_note: str = ""  # Which, and why.
+    times: np.ndarray | None = None  # (n,) Unix seconds
 
 
 @dataclass(frozen=True)

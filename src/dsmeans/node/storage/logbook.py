@@ -15,6 +15,8 @@ class Logbook(msgspec.Struct, kw_only=True):
     site: str
     charter: Charter
     skipped: int = 0
+    too_old: int = 0
+    from_future: int = 0
     # Counts from protocol state that was discarded. Its waiting rows expired with it.
     received_before: int = 0
     released_before: int = 0
