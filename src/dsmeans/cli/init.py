@@ -127,10 +127,10 @@ def init(
 def _check_times(table: "Table", column: str, pattern: str | None) -> None:
     import numpy as np
 
-    from dsmeans.tables.times import row_times
+    from dsmeans.tables.times import column_times
 
     cells = table.sample[column]
-    if np.isnan(row_times(cells, pattern)).all():
+    if np.isnan(column_times(cells, pattern)).all():
         raise InputError(
             f"column {column!r} holds no times, only such as {str(cells[0])[:40]!r};"
             " --time-format says how they are written"

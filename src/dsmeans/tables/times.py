@@ -15,6 +15,10 @@ _YEAR_FIRST = (
     "%Y-%m-%d %H:%M%#z",
 )
 _DAY_FIRST = ("%d-%m-%Y %I:%M:%S %p", "%d-%m-%Y %H:%M:%S%.f", "%d-%m-%Y %H:%M")
+_MONTH_NAMED = ("%d-%b-%Y %H:%M:%S%.f", "%d-%b-%Y %H:%M")
+_DATE_WITH_NAME = r"^(\d\d?)[- ]([A-Za-z]{3})[- ](\d{4})"
+# The years 2000 to 2099 as a spreadsheet counts days, and its count for 1970.
+_SERIAL_DAYS, _SERIAL_1970 = (36_526, 73_051), 25_569
 _DATE_ALONE = r"^(\d{4})[-/.](\d\d?)[-/.](\d\d?)$"
 # As a count of seconds, 20240131 would be in 1970.
 _DATE_IN_DIGITS = r"^((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)$"
@@ -35,7 +39,7 @@ def to_seconds(cells: pl.Series, *, day_first: bool, pattern: str | None) -> pl.
         return seconds
     dates = cells.str.strip_suffix(" UTC").str.replace_many(["/", "T"], ["-", " "])
     year_first = dates.str.contains(r"^\d{4}-")
-    for known in _YEAR_FIRST + (_DAY_FIRST if day_first else ()):
+    for known in _YEAR_FIRST + (_DAY_FIRST if day_first else ()) + _MONTH_NAMED:
         unread = (seconds.is_null() & (year_first == (known in _YEAR_FIRST))).arg_true()
         if len(unread):
             seconds.scatter(unread, _parse(dates.gather(unread), known))
@@ -52,14 +56,28 @@ def row_times(cells: pl.Series, pattern: str | None = None) -> np.ndarray:
         cells = cells.cast(pl.String).str.strip_chars()
         if pattern is None:
             cells = cells.str.replace(_DATE_ALONE, "$1-$2-$3 00:00")
+            cells = cells.str.replace(_DATE_WITH_NAME + "$", "$0 00:00")
+            cells = cells.str.replace(_DATE_WITH_NAME, "$1-$2-$3")
             cells = cells.str.replace(_DATE_IN_DIGITS, "$1-$2-$3 00:00")
     return to_seconds(cells, day_first=False, pattern=pattern).to_numpy()
+
+
+def column_times(cells: pl.Series, pattern: str | None) -> np.ndarray:
+    """`row_times` for a file. For numbers, `pattern` may be "days" or "seconds"."""
+    times = row_times(cells, None if pattern in ("days", "seconds") else pattern)
+    found, (first, last) = times[np.isfinite(times)], _SERIAL_DAYS
+    if pattern is None and len(found) and first <= found.min() <= found.max() < last:
+        raise InputError(
+            f"the time {found[0]:g} may count days, as a spreadsheet does, or seconds; say which,"
+            " with --time-format days or --time-format seconds"
+        )
+    return np.round((times - _SERIAL_1970) * 86_400, 3) if pattern == "days" else times
 
 
 def dated(batch: Batch, column: str, pattern: str | None, tally: Tally) -> tuple[Batch, np.ndarray]:
     """The batch without the rows that have no time in a kept column, and the others' times."""
     cells = batch.kept[column].filter(batch.usable)
-    times = row_times(cells, pattern) if len(cells) else np.empty(0)
+    times = column_times(cells, pattern) if len(cells) else np.empty(0)
     if (has_time := np.isfinite(times)).all():
         return batch, times
     usable, n_undated = batch.usable.copy(), int(np.count_nonzero(~has_time))
