@@ -50,7 +50,11 @@ def transform(rows: SomeRows, columns: Sequence[Column]) -> SomeRows | np.ndarra
     logged, units = _logged(columns)
     result = np.array(rows[:], np.float64, order="C")
     values = result[..., logged]
-    result[..., logged] = np.copysign(np.log1p(np.abs(values) / units), values)
+    is_negative = values < 0
+    np.log1p(np.divide(np.abs(values, out=values), units, out=values), out=values)
+    if is_negative.any():
+        values[is_negative] *= -1
+    result[..., logged] = values
     return result
 
 

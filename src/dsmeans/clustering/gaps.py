@@ -20,9 +20,9 @@ _TAKERS, _DONORS = 256, 192
 _PAIRS = 1 << 20
 # The rows farthest from their donors may be of a cluster that had none, and choose again.
 _FAR_SHARE, _MORE_DONORS = 0.04, 2048
-# Where a donor is taken again, its copies would pile up. They are scattered as far as about its
-# 16th neighbour, but no farther than so many times what is usual.
-_NEIGHBOURS, _WIDEST_SCATTER = 16, 1.5
+# Where donors are taken again and again, their copies would pile up. For each copy of the average
+# donor, copies are scattered over so many more neighbours, and up to so many times the usual way.
+_NEIGHBOURS, _WIDEST_SCATTER, _MOST_COPIES = 10, 1.2, 5
 # A trial on this many rows tells which columns are noise, and would only mislead the choice.
 _TRIAL_ROWS = 1024
 _NOISE_WEIGHT = 0.15
@@ -158,23 +158,26 @@ class _Deck:
         is_again[first], self._is_taken[donors] = self._is_taken[donors[first]], True
         shifts = np.zeros((len(donors), self.points.shape[1]), np.float32)
         if len(again := donors[is_again]):
-            n_near = min(max(_DONORS, _PAIRS // len(again)), len(givers) // _NEIGHBOURS + 1)
+            copies = min(len(donors) / len(first), _MOST_COPIES)
+            n_near = int(len(givers) / (_NEIGHBOURS * copies)) + 1
+            n_near = min(max(_DONORS, _PAIRS // len(again)), n_near)
             takers, among = self.as_takers(again), self.rng.permutation(givers)
             near = _choose(takers, self._offers, among, n_near, min(n_near, _TAKERS))[0]
             is_shared = ~(self.is_gap[near] | self.is_gap[again])
             offsets = (self.points[near] - self.points[again]) * is_shared
             lengths = np.linalg.norm(offsets, axis=1, keepdims=True) + 1e-30
-            offsets *= np.minimum(_WIDEST_SCATTER * np.median(lengths) / lengths, 1)
+            offsets *= np.minimum(_WIDEST_SCATTER * copies * np.median(lengths) / lengths, 1)
             shifts[is_again] = offsets * (1 + self.rng.standard_normal(offsets.shape)) / 2
         return shifts
 
     def nearest_in_column(self, j: int, values: np.ndarray, donors: np.ndarray) -> np.ndarray:
         """Rows that have about these values, so that whole numbers stay whole. A flag stays put."""
         seen = np.flatnonzero(~self.is_gap[:, j])
-        distinct, first = np.unique(self.points[seen, j], return_index=True)
-        if len(distinct) <= 2:
+        seen = seen[self.points[seen, j].argsort()]
+        ordered = self.points[seen, j]
+        if np.count_nonzero(np.diff(ordered)) < 2:
             return donors
-        return seen[first[np.searchsorted((distinct[1:] + distinct[:-1]) / 2, values)]]
+        return seen[np.searchsorted((ordered[1:] + ordered[:-1]) / 2, values)]
 
 
 def _choose(

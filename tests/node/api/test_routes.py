@@ -110,7 +110,7 @@ def test_bad_requests_take_nothing(client, body, headers, status, words):
 
 
 def test_labels_line_up_with_the_rows_sent(client):
-    answer = json.loads(client.request("/predict", b"y,x\n0,40\n,1\n17,-36\n900,900\n"))
+    answer = json.loads(client.request("/predict", b"y,x\n0,40\n,?\n17,-36\n900,900\n"))
     model = Model.from_bytes(client.request("/model"))
     expected = model.predict([[40.0, 0.0], [-36.0, 17.0]]).tolist()
     assert answer["cluster"][:3] == [expected[0], None, expected[1]] and len(set(expected)) == 2

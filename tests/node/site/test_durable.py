@@ -60,7 +60,7 @@ def test_only_the_latest_keys_are_kept(sites, monkeypatch):
 
 
 def test_a_refused_delivery_does_not_harm_the_others_of_its_commit(sites):
-    bad = Delivery(Step(Rows(rows_at(0).values * float("inf")), b"bad"), "log")
+    bad = Delivery(Step(Rows(rows_at(0).values + float("inf")), b"bad"), "log")
     outcomes = sites["a"].add([bad, Delivery(Step(rows_at(0)), "POST")], sites.now)
     assert isinstance(outcomes[0], InputError) and outcomes[1].rows == 100
     assert sites["a"].position("log")[0] is None
