@@ -300,3 +300,23 @@ def test_the_floor_counts_entities(tmp_path):
         run("join", "consortium.toml", name)
     assert sites.finish()["rows_of_all_sites"] == pytest.approx(60, abs=15)
     assert "withheld 60 rows" in sites.visit("south").stderr
+
+
+@each_protocol
+def test_gaps_categories_and_dates_as_hospitals_have_them(tmp_path, terms):
+    """One site lacks a whole column, and rows are years apart under a window of a day."""
+    sites = Sites(tmp_path, names=NAMES[:3], joins={})
+    Path("consortium.toml").unlink()
+    for name in sites.names:
+        frame = pl.read_csv(f"{name}.csv").with_columns(
+            ward=np.array(["x", "y", "z"])[sites.truth[name]],
+            seen=pl.Series([f"{1960 + i}-01-01" for i in range(60)]),
+        )
+        gaps = {"c": None} if name == "east" else {}
+        frame.with_columns(**gaps).write_csv(f"{name}.csv")
+    run("init", "north.csv", "--categories", "ward", "--time", "seen", "--window", "1d", *terms)
+    for name in sites.names:
+        run("join", "consortium.toml", name)
+    assert sites.finish()["rows_of_all_sites"] == pytest.approx(180, abs=25)
+    sites.visit("east", "--labels", "labels.csv", "--chances")
+    assert adjusted_rand_score(sites.truth["east"], pl.read_csv("labels.csv")["cluster"]) > 0.9

@@ -56,6 +56,7 @@ def study(
     model_path: options.ModelOut = None,
     labels: options.Labels = None,
     keep: options.Keep = None,
+    chances: options.Chances = False,
     report: options.Report = None,
     json: options.Json = False,
     *,
@@ -75,7 +76,9 @@ def study(
 
     membership = Membership.of(SiteFolder(site))
     table, charter = open_table(files, reading), membership.consortium
-    check_targets(labels, keep, json, others=[model_path, report], inputs=table.paths)
+    check_targets(
+        labels, keep, json, others=[model_path, report], inputs=table.paths, chances=chances
+    )
     if str(model_path) == "-":
         raise InputError("--model takes the name of a file")
     names, source = match_columns(table, charter.model_columns()), file_names(files)
@@ -83,7 +86,7 @@ def study(
     to_label = RowReader(table, names, [table.find(kept) for kept in split_names(keep)])
     own = membership.table(watched(reader, "Reading"))
     if own.n_nameless:
-        note(f"Left out {counted(own.n_nameless, 'row')} with no entity in {charter.entity!r}")
+        note(f"Left out {counted(own.n_nameless, 'row')} with no entity or no value")
 
     if preview:
         print_tally(reader.tally)
@@ -105,7 +108,8 @@ def study(
                 ending = Ending.of(own_site)
                 if model_path is not None:
                     ending.model.save(model_path)
-                sizes = label_rows(watched(to_label, "Labelling", own.n_rows), ending.model, labels)
+                batches = watched(to_label, "Labelling", own.n_rows)
+                sizes = label_rows(batches, ending.model, labels, chances)
                 if report is not None:
                     _save_report(own_site, ending, sizes, report)
                 for line in ending.lines():

@@ -6,15 +6,18 @@ There is no I/O here, and no state but those messages.
 from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
+import numpy as np
+
 from dsmeans.clustering.cells import Cells
 from dsmeans.clustering.fit import fit_cells
-from dsmeans.clustering.model import Model
+from dsmeans.clustering.gaps import completed, has_gaps
 from dsmeans.errors import InputError
 from dsmeans.protocol.sums.passes.question import Outcome, most_cells
 from dsmeans.protocol.sums.passes.survey import Magnitudes
 from dsmeans.protocol.sums.stock import MAX_PASSES
 from dsmeans.protocol.wire.cells import pack_cells, unpack_cells
 from dsmeans.protocol.wire.format import BadMessage
+from dsmeans.protocol.wire.rounding import round_cells
 from dsmeans.study.messages import (
     Answer,
     Ask,
@@ -90,7 +93,7 @@ class Course:
         if self._is_pooled:
             return Pass(self._plan, self._first_ask, []).answer(self._table, self._seal)
         cells = self._table.released[0]
-        return OwnCells(pack_cells(cells) if len(cells) else b"")
+        return OwnCells(pack_cells(cells) if len(cells) else b"", tuple(self._table.lacking))
 
     def leaving_out(self, absent: set[str]) -> Without | None:
         """The choice to go on without these members, unless it is made already or comes late."""
@@ -106,7 +109,7 @@ class Course:
         if self._is_pooled or self.standing().awaited or self._unagreed or not self.contributors:
             return self._shared_result
         released = dict(self._of(OwnCells))
-        cells = [unpack_cells(data) for site in self.contributors if (data := released[site].cells)]
+        cells = [_with_gaps(released[site]) for site in self.contributors if released[site].cells]
         return self._fitted(Cells.concatenate([Cells.empty(len(self._terms.columns)), *cells]))
 
     def standing(self) -> Standing:
@@ -166,8 +169,15 @@ class Course:
     def _fitted(self, cells: Cells) -> Result:
         if not len(cells):
             return Result(b"", b"")
-        model: Model = fit_cells(cells, self._terms.fit, columns=self._terms.columns)
+        model = fit_cells(cells, self._terms.fit, columns=self._terms.columns)
+        cells = round_cells(completed(cells)) if has_gaps(cells.mean) else cells
         return Result(replace(model, contributors=self.contributors).to_bytes(), pack_cells(cells))
 
     def _of(self, kind: type[B]) -> list[tuple[str, B]]:
         return [(author, body) for author, body in self._held if isinstance(body, kind)]
+
+
+def _with_gaps(released: OwnCells) -> Cells:
+    cells = unpack_cells(released.cells)
+    is_lacking = np.isin(np.arange(cells.n_columns), released.lacking)
+    return Cells(cells.count, np.where(is_lacking, np.nan, cells.mean), cells.variance)

@@ -70,6 +70,8 @@ class OwnCells(msgspec.Struct, tag="cells", frozen=True):
     """All that a site releases under `digest`. Empty if no group of its rows reaches the floor."""
 
     cells: bytes
+    # The columns in which the site has no value at all. Its cells hold 0 there.
+    lacking: tuple[Count, ...] = ()
 
 
 class Without(msgspec.Struct, tag="without", frozen=True):

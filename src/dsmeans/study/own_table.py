@@ -30,7 +30,7 @@ class OwnTable:
 
     def __init__(self, batches: Iterable[Batch], terms: Terms, floor: int, seal: Seal):
         self.floor, self._seal = floor, seal
-        terms = replace(terms, window=1, last_epoch=0, min_rows=floor)
+        terms = replace(terms, window=1, last_epoch=0, min_rows=floor, by_time=False)
         # With no other member in it, the site's own cells do not depend on the roster.
         self._setup = Setup(seal.site, terms, (seal.site,))
         self._intake, total = Intake(self._setup, _MAX_PIECES, 0, {}), 0
@@ -45,6 +45,7 @@ class OwnTable:
         if self.n_rows == self.n_nameless:
             raise InputError("the table has no rows to give")
         self.pieces: Pieces = self._intake.closed[0].pieces
+        self.lacking = np.flatnonzero(np.isnan(self.pieces.cells.mean).all(axis=0)).tolist()
         self._content = (total % 2**64).to_bytes(8)
 
     def fingerprint(self, study: str) -> bytes:
@@ -61,6 +62,12 @@ class OwnTable:
         shape = repr((version("dsmeans"), self.floor, self._setup.terms.fit.scale)).encode()
         about = shape + self._content + dump_cells(self.pieces.cells)
         setup = replace(self._setup, entropy=self._seal.entropy("own noise", about))
+        # A node would wait for a model, to fill a column that it lacks. Here the fit does that.
+        held = self.pieces.cells
+        mean, variance = held.mean.copy(), held.variance.copy()
+        mean[:, self.lacking] = variance[:, self.lacking] = 0
+        pieces = replace(self.pieces, cells=Cells(held.count, mean, variance))
+        self._intake.settle(0, replace(self._intake.closed[0], pieces=pieces))
         cells = Outbox(self._intake, setup, MAX_CELLS).release(0, None).cells
         return cells, self._intake.ledger().released
 

@@ -27,7 +27,7 @@ def _study(site: StudySite) -> Iterator[str]:
     charter, others = site.plan.charter, _others(site)
     yield (
         f"{site.name} gives {counted(site.table.n_rows, 'row')} to the study {site.plan.name!r}, "
-        f"in these columns and no others: {', '.join(dict.fromkeys(charter.columns))}."
+        f"in these columns and no others: {', '.join(charter.columns)}."
     )
     readers = [member for member in site.plan.members if member != site.name]
     yield (
@@ -63,6 +63,9 @@ def _cells(site: StudySite) -> Iterator[str]:
         f"variance in each column. The cells hold {counted(n_rows, 'row')}, and "
         f"{site.table.n_rows - n_rows:,} are withheld."
     )
+    columns = site.plan.charter.model_columns()
+    if lacking := dict.fromkeys(columns[j].name for j in site.table.lacking):
+        yield f"It also says that this site has no values of {', '.join(lacking)}, listed as 0."
     yield f"The file will be {file.name}, with the SHA-256 {file_id(file.data).hex()}."
 
 
