@@ -63,7 +63,7 @@ def test_the_same_seed_sends_the_same_bytes_and_all_are_counted():
     def sent(seed):
         settings, messages = Settings(**CLEAR | {"seed": seed, "loss": 0.2, "delay": 1}), []
         result = run(generate(settings), settings, tap=lambda *message: messages.append(message))
-        assert result.bytes_per_site_epoch == sum(len(data) for _, _, data in messages) / 36
+        assert round(36 * result.bytes_per_site_epoch) == sum(len(data) for _, _, data in messages)
         return messages
 
     assert sent(1) == sent(1) != sent(2)
@@ -119,7 +119,7 @@ def test_a_frame_with_text_classes_and_owners():
     classes[:100] = None
     result = simulate(frame, truth=classes, owners=["north", "south"] * 450, epochs=2)
     assert (len(result.sites), result.n_clusters, result.ari, result.rows) == (2, 3, 1, 900)
-    assert [column.name for column in result.model.columns] == ["a", "b"]
+    assert [column.name for column in result.model.columns] == ["a", "b", "name"]
     assert result.owners == {"s0": "north", "s1": "south"}
 
 

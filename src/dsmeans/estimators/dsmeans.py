@@ -202,6 +202,8 @@ class DSMeans(ClusterMixin, TransformerMixin, BaseEstimator):
     def labels_(self) -> np.ndarray:
         with self._lock:
             if self._labels is None:
+                if self._last_batch is None and self._stream is not None:
+                    raise AttributeError("a pickle keeps no large batch for labels_; use predict")
                 self._labels = self.predict(self._last_batch)
             return self._labels
 
@@ -260,7 +262,14 @@ class DSMeans(ClusterMixin, TransformerMixin, BaseEstimator):
         return tags
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in super().__getstate__().items() if name != "_lock"}
+        """Without a large last batch, which would outweigh the summary of all rows."""
+        with self._lock:
+            state = {
+                name: value for name, value in super().__getstate__().items() if name != "_lock"
+            }
+        if self._last_batch is not None and len(self._last_batch) > SAMPLE_ROWS:
+            state["_last_batch"] = None
+        return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)

@@ -34,7 +34,7 @@ class Difference(NamedTuple):
     column: ShownColumn
     direction: str
     value: Value
-    others: str  # the mean of all other rows
+    others: str  # the mean of all other rows, or on a log scale their typical value
     low_at: float
     high_at: float
     others_at: float
@@ -111,10 +111,10 @@ class _Reader:
         self._row = {id_: i for i, id_ in enumerate(model.ids.tolist())}
         self._column = {(column.name, column.level): j for j, column in enumerate(model.columns)}
         self._shown, self._shades = shown, _shades(totals)
-        self._amounts, self._others = model.user_totals, _mean_of_others(model.user_totals)
+        self._amounts, self._others = model.user_totals, _mean_of_others(totals)
 
         means, deviations = totals.mean, np.sqrt(totals.variance)
-        marks = np.stack([means - deviations, means + deviations, _mean_of_others(totals)])
+        marks = np.stack([means - deviations, means + deviations, self._others])
         low, width = marks.min(axis=(0, 1)), np.ptp(marks, axis=(0, 1))
         self._positions = (100 * (marks - low) / np.where(width > 0, width, 1)).round(1)
 
@@ -137,7 +137,7 @@ class _Reader:
     def difference(self, cluster: Cluster, trait: Trait) -> Difference:
         i, j = self._row[cluster.id], self._column[trait.column, trait.level]
         column = self._shown[j]
-        others = _shown(column, self._others[i, j])
+        others = column.restore(self._others[i, j])
         gap = abs(others - _shown(column, self._amounts.mean[i, j]))
         # Enough digits to tell the two apart, and to tell a small mean from zero.
         precision = min(gap, max(abs(others), gap / 1000))

@@ -81,6 +81,7 @@ def test_bad_rows_are_counted_and_named(client):
     answer = client.post_rows(b"x,y\n40,0\n?,n/a\n")
     assert (answer["rows"], answer["skipped"]) == (1, 1)
     assert "line 3" in answer["note"]
+    assert client.post_rows(b"x,y\n40,0\n40,\n")["incomplete"] == "1 row with gaps, in 'y' (1)"
 
 
 @pytest.mark.parametrize(

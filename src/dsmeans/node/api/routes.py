@@ -80,6 +80,8 @@ class Api:
             untimely = f"{counted(n_untimely, 'row')} dated before the window or in the future"
             notes = rows.skipped_note, untimely if n_untimely else ""
             answer["note"] = "; ".join(filter(None, notes))
+        if decoder.tally.gapped:
+            answer["incomplete"] = decoder.tally.describe_gaps()
         return _json(answer)
 
     def _delivery(self, decoder: Decoder, body: bytes, key: str | None, again: bool) -> Delivery:
