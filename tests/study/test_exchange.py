@@ -142,6 +142,8 @@ def test_a_site_that_lost_its_state_releases_nothing_anew(tmp_path, terms):
     for folder in ("shared", "north/studies"):
         shutil.rmtree(folder)
     save("north.csv", sites.rows["north"][::-1])
+    # Without its newline, the last row is read as a batch of its own.
+    Path("north.csv").write_text(Path("north.csv").read_text().rstrip())
     sites.visit("north")
     assert sites.files() == files
 

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import pytest
 
 from dsmeans.node.config.folder import SiteFolder
@@ -10,6 +11,7 @@ from dsmeans.protocol.release.noise import COUNT_NOISE
 from dsmeans.protocol.sums import masks
 from dsmeans.protocol.wire.format import BadMessage
 from dsmeans.study.site import Membership
+from dsmeans.tables.batch import Batch
 from tests.study.sites import NAMES, Sites, run
 
 
@@ -59,3 +61,17 @@ def test_no_changed_byte_and_no_cut_passes(tmp_path):
         for bad in (data[:at], data[:at] + bytes([data[at] ^ 0x41]) + data[at + 1 :]):
             with pytest.raises(BadMessage):
                 seal.open(bad)
+
+
+def test_a_large_table_gives_the_same_cells_however_it_is_read(tmp_path, monkeypatch):
+    monkeypatch.setattr("dsmeans.study.own_table._BLOCK_VALUES", 3 * 70)
+    rows = Sites(tmp_path, "--protocol", "digest", names=NAMES[:2], n_rows=210).rows["north"]
+    membership = Membership.of(SiteFolder(Path("north")))
+
+    def cells(n_batches):
+        parts = np.array_split(rows, n_batches)
+        table = membership.table(Batch(p, np.ones(len(p), bool), pl.DataFrame(), 0) for p in parts)
+        assert table.n_rows == 210
+        return table.released[0].mean.tolist()
+
+    assert cells(1) == cells(4) == cells(11)

@@ -1,6 +1,6 @@
 """A site's table, as the pieces that it sums and a fingerprint that tells if it has changed."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
 from importlib.metadata import version
@@ -21,6 +21,8 @@ from dsmeans.tables.batch import Batch
 
 # Several for each cell of a pool. A table of fewer rows is summed row by row.
 _MAX_PIECES = 2048
+# Rows are put in an order of their own, so many values at a time (32 MB).
+_BLOCK_VALUES = 4 << 20
 # SplitMix64's multipliers.
 _MIXERS = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
 
@@ -34,11 +36,10 @@ class OwnTable:
         # With no other member in it, the site's own cells do not depend on the roster.
         self._setup = Setup(seal.site, terms, (seal.site,))
         self._intake, total = Intake(self._setup, _MAX_PIECES, 0, {}), 0
-        for batch in batches:
-            entities = batch.entities.to_numpy() if terms.by_entity else None
-            hashes = _row_hashes(batch.rows, entities)
+        for rows, entities in _blocks(batches, terms):
+            hashes = _row_hashes(rows, entities)
             total, order = total + int(hashes.sum()), np.argsort(hashes)
-            rows = transform(batch.rows[order], terms.columns)
+            rows = transform(rows[order], terms.columns)
             self._intake.add(rows, None, None if entities is None else entities[order], None)
         self._intake.close(1)
         self.n_rows, _, _, self.n_nameless = self._intake.ledger()
@@ -70,6 +71,22 @@ class OwnTable:
         self._intake.settle(0, replace(self._intake.closed[0], pieces=pieces))
         cells = Outbox(self._intake, setup, MAX_CELLS).release(0, None).cells
         return cells, self._intake.ledger().released
+
+
+def _blocks(
+    batches: Iterable[Batch], terms: Terms
+) -> Iterator[tuple[np.ndarray, np.ndarray | None]]:
+    """Rows and their entities, cut at places that do not depend on how the file was read."""
+    size = max(_BLOCK_VALUES // len(terms.columns), 1)
+    rows, names = np.empty((0, len(terms.columns))), np.empty(0, object)
+    for batch in batches:
+        rows = np.concatenate([rows, batch.rows])
+        if terms.by_entity:
+            names = np.concatenate([names, batch.entities.to_numpy()])
+        while len(rows) >= size:
+            yield rows[:size], names[:size] if terms.by_entity else None
+            rows, names = rows[size:], names[size:]
+    yield rows, names if terms.by_entity else None
 
 
 def _row_hashes(rows: np.ndarray, entities: np.ndarray | None) -> np.ndarray:
