@@ -93,12 +93,14 @@ def test_a_pattern_of_gaps_is_no_cluster(way):
     assert way(rows).n_clusters == 1
 
 
-@pytest.mark.parametrize("n_rows", [900, 9000])
-def test_one_site_may_lack_a_column(n_rows):
+@pytest.mark.parametrize(
+    ("n_rows", "protocol", "epochs"), [(900, "sums", 1), (9000, "sums", 1), (1500, "digest", 2)]
+)
+def test_one_site_may_lack_a_column(n_rows, protocol, epochs):
     rows, truth = with_gaps(n_rows)
     owners = np.arange(len(rows)) % 3
     rows[owners == 0, 2] = np.nan
-    result = simulate(rows, truth=truth, owners=owners, epochs=1)
+    result = simulate(rows, truth=truth, owners=owners, epochs=epochs, protocol=protocol)
     assert result.n_clusters == 4
     assert result.ari > 0.95
 

@@ -22,7 +22,7 @@ _PAIRS = 1 << 20
 _FAR_SHARE, _MORE_DONORS = 0.04, 2048
 # Where donors are taken again and again, their copies would pile up. For each copy of the average
 # donor, copies are scattered over so many more neighbours, and up to so many times the usual way.
-_NEIGHBOURS, _WIDEST_SCATTER, _MOST_COPIES = 10, 1.2, 5
+_NEIGHBOURS, _WIDEST_SCATTER, _MOST_COPIES = 10, 1.6, 5
 # A trial on this many rows tells which columns are noise, and would only mislead the choice.
 _TRIAL_ROWS = 1024
 _NOISE_WEIGHT = 0.15
@@ -36,7 +36,7 @@ def has_gaps(values: np.ndarray) -> bool:
 
 def filled_rows(rows: np.ndarray) -> np.ndarray:
     """A copy of (n, d) rows, in which only the columns that have no value at all are NaN."""
-    return np.take_along_axis(rows, _sources(rows, len(rows)), axis=0)
+    return np.take_along_axis(rows, _sources(rows, len(rows), np.ones(len(rows))), axis=0)
 
 
 def filled(cells: Cells, *donors: Cells) -> Cells:
@@ -44,7 +44,7 @@ def filled(cells: Cells, *donors: Cells) -> Cells:
     if not has_gaps(cells.mean):
         return cells
     every = Cells.concatenate([cells, *donors])
-    sources = _sources(every.mean, len(cells))
+    sources = _sources(every.mean, len(cells), every.count)
     mean, variance = (np.take_along_axis(v, sources, 0) for v in (every.mean, every.variance))
     return Cells(cells.count, mean, variance)
 
@@ -66,13 +66,13 @@ def compress_filled(cells: Cells, max_cells: int, per_column: bool) -> Cells:
     return Cells(cells.count, np.where(is_absent, np.nan, cells.mean), cells.variance)
 
 
-def _sources(values: np.ndarray, n_takers: int) -> np.ndarray:
+def _sources(values: np.ndarray, n_takers: int, counts: np.ndarray) -> np.ndarray:
     """(n_takers, d): for each value of the first rows, the row to take it from."""
     trial = values[one_from_each_stretch(len(values), min(len(values), _TRIAL_ROWS))]
     center, spread = _bulk(trial)
     frame = Frame.of(Cells.from_rows(_filled_at_random(trial)), per_column=True, select=True)
     weights = np.where(frame.used | frame.is_copy, 1, _NOISE_WEIGHT).astype(np.float32)
-    return _draw(_points(values, center, spread), n_takers, weights)
+    return _draw(_Deck(_points(values, center, spread), weights, counts), n_takers)
 
 
 def _filled_at_random(rows: np.ndarray) -> np.ndarray:
@@ -99,9 +99,9 @@ def _points(values: np.ndarray, center: np.ndarray, spread: np.ndarray) -> np.nd
     return np.arcsinh(np.clip(points, -1e9, 1e9, out=points), out=points) * _LINEAR_RANGE
 
 
-def _draw(points: np.ndarray, n_takers: int, weights: np.ndarray) -> np.ndarray:
+def _draw(deck: "_Deck", n_takers: int) -> np.ndarray:
     """Column by column, the emptiest first. A row takes all that its donor can give it."""
-    deck, d = _Deck(points, weights), points.shape[1]
+    d = deck.points.shape[1]
     takers = deck.as_takers(np.arange(n_takers))
     sources = np.repeat(np.arange(n_takers, dtype=np.int32)[:, None], d, axis=1)
     is_moved, n_gaps = np.zeros(sources.shape, bool), np.count_nonzero(deck.is_gap, axis=0)
@@ -127,12 +127,13 @@ def _draw(points: np.ndarray, n_takers: int, weights: np.ndarray) -> np.ndarray:
 class _Deck:
     """The rows as donors. A taker is a row of 1 for each value that it has, and then its values."""
 
-    def __init__(self, points: np.ndarray, weights: np.ndarray) -> None:
+    def __init__(self, points: np.ndarray, weights: np.ndarray, counts: np.ndarray) -> None:
         self.rng, self.is_gap = np.random.default_rng(0), np.isnan(points)
         self.points = np.where(self.is_gap, np.float32(0), points * weights)
         # A taker times this is the squared distance, but for the taker's own square. In a column
         # that a donor lacks, it counts as any row would.
         self._offers = np.hstack([self.points**2 + self.is_gap * weights**2, -2 * self.points])
+        self._is_small = counts < _NEIGHBOURS  # A larger cell has a spread of its own.
         self._is_taken = np.zeros(len(points), bool)
 
     def as_takers(self, rows: np.ndarray) -> np.ndarray:
@@ -156,17 +157,19 @@ class _Deck:
         """
         is_again, first = np.ones(len(donors), bool), np.unique(donors, return_index=True)[1]
         is_again[first], self._is_taken[donors] = self._is_taken[donors[first]], True
+        is_again &= self._is_small[donors]
         shifts = np.zeros((len(donors), self.points.shape[1]), np.float32)
         if len(again := donors[is_again]):
             copies = min(len(donors) / len(first), _MOST_COPIES)
-            n_near = int(len(givers) / (_NEIGHBOURS * copies)) + 1
+            n_near = max(int(len(givers) / (_NEIGHBOURS * copies)), _NEIGHBOURS)
             n_near = min(max(_DONORS, _PAIRS // len(again)), n_near)
             takers, among = self.as_takers(again), self.rng.permutation(givers)
             near = _choose(takers, self._offers, among, n_near, min(n_near, _TAKERS))[0]
             is_shared = ~(self.is_gap[near] | self.is_gap[again])
             offsets = (self.points[near] - self.points[again]) * is_shared
-            lengths = np.linalg.norm(offsets, axis=1, keepdims=True) + 1e-30
-            offsets *= np.minimum(_WIDEST_SCATTER * copies * np.median(lengths) / lengths, 1)
+            lengths = np.linalg.norm(offsets, axis=1, keepdims=True)
+            # A neighbour much farther than the closer ones is of another cluster.
+            offsets *= lengths <= _WIDEST_SCATTER * copies * np.quantile(lengths, 0.25)
             shifts[is_again] = offsets * (1 + self.rng.standard_normal(offsets.shape)) / 2
         return shifts
 
