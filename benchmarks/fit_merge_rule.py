@@ -12,7 +12,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from generated.blobs import tempting_cloud
+from generated import blobs, records, shapes
 from generated.draws import log_uniform, pick
 from generated.tables import KINDS, any_table
 from joblib import Parallel, delayed
@@ -29,12 +29,20 @@ from dsmeans.clustering.kmeans import nearest
 from dsmeans.clustering.summary.summarizer import summarize
 from dsmeans.protocol.sums.passes.pool import shared_cells
 
-# The tables of each round, and the passes over all examples so far. The first round is merged by
-# the truth, with errors.
-ROUNDS = ((400, 8), (1200, 8), (3400, 8), (11_000, 14))
-# The last tables are single clouds, since cutting one is the mistake that users forgive least.
-_FIRST_CLOUD = 14_400
-HIDDEN, NETWORKS = (64, 32), 3
+# The tables of each round, the passes over all examples so far, and the networks fitted. The first
+# round is merged by the truth, with errors.
+ROUNDS = ((400, 8, 1), (1200, 8, 1), (3400, 8, 1), (11_000, 14, 3), (2400, 14, 3))
+# From these seeds on, tables are of the kinds that the rule finds hardest. First come single clouds,
+# since cutting one is the mistake that users forgive least.
+_FIRST_CLOUD, _FIRST_HARD = 14_400, 16_000
+_HARD = {
+    blobs.wide_cloud: 3,
+    blobs.crowd: 2.5,
+    shapes.necks: 3,
+    records.measurements: 3,
+    shapes.nested: 1,
+}
+HIDDEN = (64, 32)
 _TABLES_PER_JOB = 100
 # Enough rows to tell what each piece holds.
 _CHECKED_ROWS = 15_000
@@ -51,7 +59,10 @@ class Lesson(NamedTuple):
 
 def prepare(seed: int) -> Lesson | None:
     rng = np.random.default_rng(seed)
-    rows, truth, kind = any_table(rng, KINDS if seed < _FIRST_CLOUD else {tempting_cloud: 1})
+    kinds = (
+        KINDS if seed < _FIRST_CLOUD else {blobs.tempting_cloud: 1} if seed < _FIRST_HARD else _HARD
+    )
+    rows, truth, kind = any_table(rng, kinds)
     options = FitOptions(scale=rng.random() < 0.93)
     cells = pick(rng, [_exact, _from_sums, _from_parts], [14, 4, 2])(rows, options, rng)
     if len(cells) < 2:
@@ -105,14 +116,14 @@ def examples(lesson: Lesson, rule: Rule | None, seed: int) -> Examples | None:
         measures = measure(groups, which)
         # Large and late pairs are few, and a mistake in one costs most.
         share, lateness = rows_a / sizes.sum(), min(1, 12 / len(groups.ends)) ** 0.8
-        is_kept = rng.random(len(which)) < 0.008 + (0.1 + 12 * share) * (lateness + 8 * share)
+        chance = 0.008 + (0.1 + 12 * share) * (lateness + 8 * share)
+        odds = rule.odds(measures) if rule else None
+        if seed >= _FIRST_HARD:  # and so is a scrap beside a whole cluster
+            chance += 0.4 * (np.abs(odds[:, 0]) < 3) * (rows_b > 4 * rows_a)
+        is_kept = rng.random(len(which)) < chance
         seen.append(measures[is_kept])
         answers.append(right[is_kept])
-        return (
-            rule.odds(measures)
-            if rule
-            else 7 * right - 3.5 + 1.5 * rng.standard_normal(right.shape)
-        )
+        return odds if rule else 7 * right - 3.5 + 1.5 * rng.standard_normal(right.shape)
 
     merge_pieces(lesson.pieces, judge)
     return (np.concatenate(seen), np.concatenate(answers)) if seen else None
@@ -150,12 +161,12 @@ def _job(seeds: range, rule: Rule | None) -> list[Examples]:
 def main() -> None:
     argparse.ArgumentParser(description=__doc__).parse_args()
     rule, found, first = None, [], 0
-    for n_tables, epochs in ROUNDS:
+    for n_tables, epochs, n_networks in ROUNDS:
         starts = range(first, first := first + n_tables, _TABLES_PER_JOB)
         jobs = (delayed(_job)(range(at, at + _TABLES_PER_JOB), rule) for at in starts)
         found += [own for job in Parallel(-1)(jobs) for own in job]
         measures, right = map(np.concatenate, zip(*found, strict=True))
-        rule = fit(measures, right, epochs, NETWORKS if (n_tables, epochs) == ROUNDS[-1] else 1)
+        rule = fit(measures, right, epochs, n_networks)
         print(f"{first:,} tables, {len(right):,} pairs", flush=True)
     np.savez(WEIGHTS, rule.bounds, *rule.layers)
 

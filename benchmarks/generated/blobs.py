@@ -27,6 +27,22 @@ def tempting_cloud(rng):
     return stacked([cloud(rng, n, d, "correlated") + rng.uniform(0, 8, d) for n in counts])
 
 
+def wide_cloud(rng):
+    """A cloud in many columns, whose outer rows may pass for a second one."""
+    d = int(log_uniform(rng, 8, 769))
+    n, kind = int(log_uniform(rng, 30, 6e5 / d)), pick(rng, CLOUDS, [1, 0, 0, 5, 3, 2, 0])
+    return cloud(rng, n, d, kind), np.zeros(n, int)
+
+
+def crowd(rng):
+    """So many clusters that some cells straddle two."""
+    k, d = int(log_uniform(rng, 40, 140)), pick(rng, [4, 6, 8, 12, 16])
+    centers = rng.random((k, d))
+    apart = np.linalg.norm(centers[:, None] - centers, axis=2)[np.triu_indices(k, 1)]
+    truth = rng.integers(k, size=int(log_uniform(rng, 5000, 17_000)))
+    return rng.normal(centers[truth] * log_uniform(rng, 4, 8) / apart.min()), truth
+
+
 def like_gaussians(rng):
     """Round clusters of one width, often so close that only their likeness gives them away."""
     d = pick(rng, [1, 2, 3, 4, 8, 16, 32, 64, 200, 512], [1, 14, 3, 3, 3, 2, 2, 2, 1.5, 0.5])
