@@ -27,7 +27,8 @@ def panel(at, title, rows, labels, lines=(), marks=()):
         yield f'<path d="{dots}" stroke="#{color.hex() if label >= 0 else "999"}"/>'
     joined = "".join(f"M{xy(a)}L{xy(b)}" for a, b in lines)
     yield f'<path d="{joined}" stroke="#222" stroke-width="0.6"/>'
-    yield f'<path d="{"".join(f"M{xy(mark)}h0" for mark in marks)}" stroke="#111" stroke-width="7"/>'
+    dots = "".join(f"M{xy(mark)}h0" for mark in marks)
+    yield f'<path d="{dots}" stroke="#111" stroke-width="7"/>'
 
 
 rng = np.random.default_rng(0)

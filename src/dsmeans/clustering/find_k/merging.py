@@ -7,7 +7,7 @@ import numpy as np
 
 from dsmeans.clustering.cells import MIN_ROWS
 from dsmeans.clustering.find_k.groups import Groups
-from dsmeans.clustering.find_k.pieces import LINKS, Pieces
+from dsmeans.clustering.find_k.pieces import LINKS, SHORTEST, Pieces
 from dsmeans.kernels.graph import compatible
 
 # For some contacts between groups, (p, 3) log odds: that the two are one cluster, and that the
@@ -19,6 +19,8 @@ _SURE, _BAND, _HOPELESS = 3.0, 1.5, -4.0
 # A group merges only where it has this share of its most links, or more. So it is whole before it
 # crosses a neck.
 _FIRM = 0.7
+# A group that lies this many of its own radii from all others is no scatter, however rare it is.
+_ISOLATED = 4.0
 
 
 class Merges(NamedTuple):
@@ -74,8 +76,11 @@ class _Merging:
         """Leave out the groups that are too small to be clusters, or more likely noise than not."""
         groups, n = self._groups, len(self._groups.size)
         ends = groups.ends.ravel()
-        noise = np.bincount(ends, _chance(self._odds[:, 1:]).ravel(), n)
-        noise = noise / np.maximum(np.bincount(ends, None, n), 1)
+        votes = np.bincount(ends, _chance(self._odds[:, 1:]).ravel(), n)
+        gap = np.full(n, np.inf)
+        np.minimum.at(gap, ends, groups.contacts[:, SHORTEST].repeat(2))
+        is_loose = np.exp(2 * gap) < _ISOLATED**2 * groups.merged.spread
+        noise = is_loose * votes / np.maximum(np.bincount(ends, None, n), 1)
         is_stray = (groups.rows < MIN_ROWS) | ((1 - noise) * np.exp(-self._surprise()) < 0.5)
         is_stray[groups.rows.argmax()] = False
         if len(strays := np.flatnonzero(is_stray & (groups.size > 0))):
