@@ -21,7 +21,7 @@ from dsmeans import DSMeans, simulate
 from dsmeans.clustering.columns import unnamed_columns
 from dsmeans.errors import InputError
 from dsmeans.simulation.generator import generate
-from dsmeans.simulation.run import run
+from dsmeans.simulation.rounds import run
 from dsmeans.simulation.scenario import Chunk, Scenario
 from dsmeans.simulation.scores import adjusted_rand
 from dsmeans.simulation.settings import Settings

@@ -11,7 +11,7 @@ from printout import parse_options, print_table
 from dsmeans import simulate
 from dsmeans.protocol.paper import messages as wire
 from dsmeans.simulation.generator import generate
-from dsmeans.simulation.run import run
+from dsmeans.simulation.rounds import run
 from dsmeans.simulation.settings import Settings
 
 SEEDS = 10

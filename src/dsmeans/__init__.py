@@ -1,9 +1,9 @@
 """One shared clustering across sites, with no K to choose."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from dsmeans import notebook
+from dsmeans.exports import on_first_use
 
 if TYPE_CHECKING:
     from dsmeans.clustering.model import Model
@@ -12,19 +12,15 @@ if TYPE_CHECKING:
 
 __all__ = ["DSMeans", "Model", "XMeans", "simulate"]
 
-# Imported on first use, so that `dsmeans --help` loads neither Numba nor scikit-learn.
-_HOMES = {
-    "DSMeans": "dsmeans.estimators",
-    "Model": "dsmeans.clustering.model",
-    "XMeans": "dsmeans.estimators",
-    "simulate": "dsmeans.simulation",
-}
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'dsmeans' has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name]), name)
+__getattr__ = on_first_use(
+    __name__,
+    {
+        "DSMeans": "estimators",
+        "Model": "clustering.model",
+        "XMeans": "estimators",
+        "simulate": "simulation",
+    },
+)
 
 
 def _notebook_html(model: "Model") -> str:

@@ -12,7 +12,7 @@ from dsmeans.node.site.durable import DurableSite
 from dsmeans.node.site.state import Delivery
 from dsmeans.node.sources.source import Rows, Step
 from dsmeans.node.storage.store import Store
-from dsmeans.protocol.release.keys import Keyring
+from dsmeans.protocol.keys import Keyring
 from dsmeans.protocol.setup import Setup
 from tests.protocol.consortium import no_noise
 

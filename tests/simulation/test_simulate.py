@@ -9,7 +9,7 @@ from dsmeans.errors import InputError
 from dsmeans.protocol.agreement.refit import Refit
 from dsmeans.simulation.failures import Failures
 from dsmeans.simulation.generator import generate
-from dsmeans.simulation.run import run
+from dsmeans.simulation.rounds import run
 from dsmeans.simulation.settings import Partition, Settings
 
 # Groups so far apart that the right answer does not hang on the estimator's fine points.

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from dsmeans.tables.infer.features import choose_columns
+from dsmeans.tables.features import choose_columns
 from dsmeans.tables.options import ReadOptions
 from dsmeans.tables.rows import RowReader
 from dsmeans.tables.table import open_table

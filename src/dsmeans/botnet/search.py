@@ -20,7 +20,7 @@ from dsmeans.clustering.cells import Cells
 from dsmeans.errors import ClusterCapWarning, InputError
 from dsmeans.protocol.site import Site
 from dsmeans.simulation.network import Tap
-from dsmeans.simulation.run import run
+from dsmeans.simulation.rounds import run
 from dsmeans.simulation.scenario import Chunk, Scenario
 from dsmeans.simulation.settings import Settings
 

@@ -51,8 +51,8 @@ def fit(
 ) -> None:
     """Find the clusters in a table, and how many there are."""
     announce_compilation()
+    from dsmeans.tables.features import choose_columns
     from dsmeans.tables.fitting import first_batches, fit_batches
-    from dsmeans.tables.infer.features import choose_columns
     from dsmeans.tables.rows import Batch, RowReader
     from dsmeans.tables.table import open_table
 

@@ -31,7 +31,7 @@ def predict(
     """Give each row of a table its cluster and outlier score, from a saved model."""
     announce_compilation()
     from dsmeans.clustering.model import Model
-    from dsmeans.tables.infer.features import match_columns
+    from dsmeans.tables.features import match_columns
     from dsmeans.tables.rows import RowReader
     from dsmeans.tables.table import open_table
 

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from dsmeans.clustering.columns import Column
     from dsmeans.clustering.model.model import Cluster, Model
     from dsmeans.tables.batch import Tally
-    from dsmeans.tables.infer.features import Choice
+    from dsmeans.tables.features import Choice
 
 # Up to this many columns, a centre is easier to read whole than by what sets it apart.
 _MOST_CENTER_COLUMNS = 8

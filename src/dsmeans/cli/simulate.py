@@ -149,7 +149,7 @@ def _read(
     table: "Table", use: _Use, owner: str | None, scale: bool
 ) -> tuple["Batch", dict[str, Any], "HowRead"]:
     """The table as a batch to label, as arguments of `simulate`, and how it was read."""
-    from dsmeans.tables.infer.features import choose_columns
+    from dsmeans.tables.features import choose_columns
     from dsmeans.tables.rows import RowReader, check_skipped
     from dsmeans.tables.times import dated
 

@@ -9,7 +9,7 @@ from dsmeans.words import counted
 if TYPE_CHECKING:
     from dsmeans.simulation.result import Result
     from dsmeans.tables.batch import Tally
-    from dsmeans.tables.infer.features import Choice
+    from dsmeans.tables.features import Choice
 
     HowRead = tuple[Choice, Tally]
 

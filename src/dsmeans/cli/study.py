@@ -70,7 +70,7 @@ def study(
     from dsmeans.study.ending import Ending
     from dsmeans.study.site import Membership, StudySite
     from dsmeans.study.visit import Visit, carrier_for
-    from dsmeans.tables.infer.features import match_columns
+    from dsmeans.tables.features import match_columns
     from dsmeans.tables.rows import RowReader
     from dsmeans.tables.table import open_table
 

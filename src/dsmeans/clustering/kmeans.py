@@ -9,7 +9,7 @@ import numpy as np
 
 from dsmeans.clustering.cells import Cells, read_only
 from dsmeans.clustering.frame.scale import Scale
-from dsmeans.clustering.nearest.search import Flat
+from dsmeans.clustering.search import Flat
 from dsmeans.clustering.work import record_distances
 
 

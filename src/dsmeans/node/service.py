@@ -28,11 +28,11 @@ from dsmeans.node.gossip.listener import Listener
 from dsmeans.node.gossip.roster import Roster, watch_roster
 from dsmeans.node.problems import Problems
 from dsmeans.node.site.durable import DurableSite
+from dsmeans.node.site.pump import Pump
 from dsmeans.node.site.runner import Runner
 from dsmeans.node.sources.follow import FollowedFile
 from dsmeans.node.sources.kafka import KafkaTopic
 from dsmeans.node.sources.lines import LineParser, RowFormat, TableParser
-from dsmeans.node.sources.pump import Pump
 from dsmeans.node.sources.source import Source
 from dsmeans.node.sources.stdin import Pipe
 from dsmeans.node.status import current_status, log_agreement

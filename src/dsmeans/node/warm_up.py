@@ -3,8 +3,8 @@
 import numpy as np
 
 from dsmeans.clustering.columns import unnamed_columns
+from dsmeans.protocol.keys import Keyring
 from dsmeans.protocol.registry import PROTOCOLS
-from dsmeans.protocol.release.keys import Keyring
 from dsmeans.protocol.setup import Setup, Terms
 
 # Enough for each protocol to make a model of an epoch.

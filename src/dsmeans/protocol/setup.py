@@ -8,8 +8,7 @@ from typing import Protocol
 from dsmeans.clustering.columns import Column
 from dsmeans.clustering.fit import FitOptions
 from dsmeans.errors import InputError
-from dsmeans.protocol.release.keys import Keyring
-from dsmeans.protocol.release.noise import Entropy
+from dsmeans.protocol.keys import Entropy, Keyring
 from dsmeans.protocol.wire.memo import Memo
 
 

@@ -12,7 +12,7 @@ from dsmeans.words import counted
 
 if TYPE_CHECKING:
     from dsmeans.tables.batch import Tally
-    from dsmeans.tables.infer.features import Choice
+    from dsmeans.tables.features import Choice
 
 
 def model_page(

@@ -1,17 +1,25 @@
 """Many sites in one process: a generator, a network that fails, and an evaluator."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from dsmeans.exports import on_first_use
 
 if TYPE_CHECKING:
     from dsmeans.simulation.api import simulate
+    from dsmeans.simulation.rounds import run
+    from dsmeans.simulation.scenario import Chunk, Scenario
+    from dsmeans.simulation.settings import Partition, Settings
 
-__all__ = ["simulate"]
+__all__ = ["Chunk", "Partition", "Scenario", "Settings", "run", "simulate"]
 
-
-def __getattr__(name: str) -> Any:
-    # Imported on first use, so that the command line can read `settings` without loading Numba.
-    if name != "simulate":
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from dsmeans.simulation.api import simulate
-
-    return simulate
+__getattr__ = on_first_use(
+    __name__,
+    {
+        "Chunk": "scenario",
+        "Partition": "settings",
+        "Scenario": "scenario",
+        "Settings": "settings",
+        "run": "rounds",
+        "simulate": "api",
+    },
+)

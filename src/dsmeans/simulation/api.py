@@ -18,7 +18,7 @@ from dsmeans.protocol.paper.options import PaperOptions
 from dsmeans.protocol.paper.site import PaperSite
 from dsmeans.simulation.generator import generate
 from dsmeans.simulation.result import Result
-from dsmeans.simulation.run import SiteFactory, run, site_names
+from dsmeans.simulation.rounds import SiteFactory, run, site_names
 from dsmeans.simulation.scenario import deal
 from dsmeans.simulation.scores import adjusted_rand
 from dsmeans.simulation.settings import TABLE_CHUNK_ROWS, TABLE_SITES, Settings

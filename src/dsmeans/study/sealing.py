@@ -17,8 +17,7 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from cryptography.hazmat.primitives.keywrap import InvalidUnwrap, aes_key_unwrap, aes_key_wrap
 
 from dsmeans.node.config.identity import Certificate, Signer, keyring
-from dsmeans.protocol.release.keys import KEY_BYTES
-from dsmeans.protocol.release.noise import Entropy
+from dsmeans.protocol.keys import KEY_BYTES, Entropy
 from dsmeans.protocol.wire.format import BadMessage, Format
 from dsmeans.study.messages import MESSAGE, Message
 

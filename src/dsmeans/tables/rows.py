@@ -12,9 +12,9 @@ from dsmeans.clustering.columns import Column
 from dsmeans.errors import InputError
 from dsmeans.tables.batch import Batch, Tally, Wanted
 from dsmeans.tables.formats.detect import blaming
-from dsmeans.tables.infer.totals import Totals, caption_column
 from dsmeans.tables.source import Part, Source
 from dsmeans.tables.table import File, Table
+from dsmeans.tables.totals import Totals, caption_column
 
 __all__ = ["Batch", "RowReader", "Tally"]
 

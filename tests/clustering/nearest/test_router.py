@@ -4,8 +4,8 @@ import pytest
 from dsmeans.clustering.cells import Cells
 from dsmeans.clustering.frame.scale import Scale
 from dsmeans.clustering.nearest.router import Router
-from dsmeans.clustering.nearest.search import Flat
 from dsmeans.clustering.nearest.shortcuts import ByGuess, ByHubs
+from dsmeans.clustering.search import Flat
 from dsmeans.clustering.work import count_distances
 from tests.clustering.making import assert_holds
 

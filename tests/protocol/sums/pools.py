@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dsmeans.protocol.release.keys import Keyring
+from dsmeans.protocol.keys import Keyring
 from dsmeans.protocol.sums.messages import NOTE
 from dsmeans.protocol.sums.site import SumsSite
 from tests.protocol.consortium import Consortium

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from dsmeans.protocol.release.keys import Keyring
+from dsmeans.protocol.keys import Keyring
 from dsmeans.protocol.sums import masks
 from dsmeans.protocol.sums.order import FAN_OUT, Order
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from dsmeans.clustering.cells import Cells, plain, read_only
 from dsmeans.clustering.frame.scale import Scale
-from dsmeans.clustering.nearest.search import Flat
+from dsmeans.clustering.search import Flat
 from dsmeans.kernels.gaps import nearest_by_seen
 
 

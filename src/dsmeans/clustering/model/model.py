@@ -33,9 +33,9 @@ from dsmeans.clustering.model.events import Event
 from dsmeans.clustering.model.explain import Cluster, describe
 from dsmeans.clustering.model.outline import Outline
 from dsmeans.clustering.nearest.router import Router
-from dsmeans.clustering.nearest.search import Flat
 from dsmeans.clustering.nearest.shortcuts import MIN_ROWS_TO_GUESS, ByGuess
 from dsmeans.clustering.sampling import pick_lazily
+from dsmeans.clustering.search import Flat
 from dsmeans.clustering.summary.reach import fresh_spread, narrowness, tail_factor
 from dsmeans.clustering.work import record_distances
 from dsmeans.errors import InputError

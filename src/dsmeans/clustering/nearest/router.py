@@ -7,7 +7,7 @@ import numpy as np
 
 from dsmeans.clustering.cells import Cells, Sums, read_only
 from dsmeans.clustering.lazy_rows import Rows
-from dsmeans.clustering.nearest.search import MAX_BLOCK_ROWS, Flat
+from dsmeans.clustering.search import MAX_BLOCK_ROWS, Flat
 from dsmeans.clustering.work import record_distances
 from dsmeans.kernels.accumulate import mark_far
 from dsmeans.kernels.threads import map_in_threads

@@ -7,8 +7,8 @@ import numpy as np
 from dsmeans.clustering.cells import Cells, renumber
 from dsmeans.clustering.frame.scale import Scale
 from dsmeans.clustering.kmeans import lloyd
-from dsmeans.clustering.nearest.search import Flat
 from dsmeans.clustering.partition import split
+from dsmeans.clustering.search import Flat
 from dsmeans.kernels.labels import sort_by_label
 from dsmeans.kernels.links import nearest_others
 from dsmeans.kernels.nearest import confirm, search

@@ -17,7 +17,7 @@ from cryptography.x509.oid import NameOID
 
 from dsmeans.errors import InputError
 from dsmeans.node.config.private import read_secret, write_secret
-from dsmeans.protocol.release.keys import KEY_BYTES, Keyring, private_key
+from dsmeans.protocol.keys import KEY_BYTES, Keyring, private_key
 
 # A peer with a slow clock should be told about its clock, not about a certificate from the future.
 BACKDATING = timedelta(days=30)

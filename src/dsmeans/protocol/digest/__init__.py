@@ -1,1 +1,1 @@
-"""The default protocol: gossip each site's digests, and fit one model on all of them."""
+"""The `digest` protocol: gossip each site's digests, and fit one model on all of them."""

@@ -4,12 +4,9 @@ A floor alone protects no row: a member subtracts four rows that it knows, and r
 every number that leaves carries the noise that `min_rows` - 1 unknown rows would add to it.
 """
 
-from collections.abc import Callable
-
 import numpy as np
 
-# Gives so many random bytes: `os.urandom` on a node, and a seeded source in a simulation.
-Entropy = Callable[[int], bytes]
+from dsmeans.protocol.keys import Entropy
 
 # A row that may or may not be there adds this standard deviation to a count.
 COUNT_NOISE = 0.5

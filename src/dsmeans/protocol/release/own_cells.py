@@ -8,8 +8,9 @@ import numpy as np
 
 from dsmeans.clustering.cells import Cells
 from dsmeans.clustering.frame.scale import Scale
+from dsmeans.protocol.keys import Entropy
 from dsmeans.protocol.release.frames import Frames, cannot_be_whole
-from dsmeans.protocol.release.noise import Entropy, draw_noise
+from dsmeans.protocol.release.noise import draw_noise
 from dsmeans.protocol.release.pieces import Pieces
 from dsmeans.protocol.wire.rounding import round_cells
 

@@ -13,8 +13,8 @@ from collections.abc import Iterable, Mapping, Sequence
 import msgspec
 import numpy as np
 
-from dsmeans.protocol.release.keys import Keyring
-from dsmeans.protocol.release.noise import Entropy, draw_noise
+from dsmeans.protocol.keys import Entropy, Keyring
+from dsmeans.protocol.release.noise import draw_noise
 from dsmeans.protocol.wire.format import BadMessage
 
 # A sum has 40 bits, 5 of them after the point: room for 1.9 billion rows in a cell.

@@ -18,7 +18,7 @@ from dsmeans.protocol.site import Call
 from dsmeans.simulation.failures import Failures
 from dsmeans.simulation.generator import generate
 from dsmeans.simulation.result import Result
-from dsmeans.simulation.run import run
+from dsmeans.simulation.rounds import run
 from dsmeans.simulation.scenario import Scenario
 from dsmeans.simulation.scores import f_score
 from dsmeans.simulation.settings import Settings

@@ -1,1 +1,1 @@
-"""What a table leaves unsaid: its layout, its numbers, its totals and its features."""
+"""What a table leaves unsaid: its layout, its headers and its numbers."""

@@ -4,7 +4,7 @@ import pytest
 
 from dsmeans.clustering.columns import Column
 from dsmeans.errors import InputError
-from dsmeans.tables.infer.features import choose_columns, match_columns
+from dsmeans.tables.features import choose_columns, match_columns
 from dsmeans.tables.table import open_table
 from tests.tables.reading import CSV, read, write
 

@@ -1,12 +1,15 @@
 """The secret that each two members share, and the streams of random bytes that come from it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Self
 
 from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X25519PublicKey
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
+
+# Gives so many random bytes: `os.urandom` on a node, and a seeded source in a simulation.
+Entropy = Callable[[int], bytes]
 
 KEY_BYTES = 32
 

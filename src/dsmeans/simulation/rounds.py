@@ -8,8 +8,8 @@ import numpy as np
 from dsmeans.clustering.fit import FitOptions
 from dsmeans.clustering.work import count_distances
 from dsmeans.errors import InputError
+from dsmeans.protocol.keys import Keyring
 from dsmeans.protocol.registry import PROTOCOLS
-from dsmeans.protocol.release.keys import Keyring
 from dsmeans.protocol.setup import Pace, Setup, Terms
 from dsmeans.protocol.site import Site
 from dsmeans.protocol.wire.memo import Memo

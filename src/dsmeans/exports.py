@@ -1,0 +1,19 @@
+"""A package's public names, imported on first use.
+
+So `dsmeans --help` loads neither Numba nor scikit-learn, and `Model.load` no web templates.
+"""
+
+from collections.abc import Callable, Mapping
+from importlib import import_module
+from typing import Any
+
+
+def on_first_use(package: str, homes: Mapping[str, str]) -> Callable[[str], Any]:
+    """The `__getattr__` of a package. `homes` gives each name's module within it."""
+
+    def find(name: str) -> Any:
+        if name not in homes:
+            raise AttributeError(f"module {package!r} has no attribute {name!r}")
+        return getattr(import_module(f"{package}.{homes[name]}"), name)
+
+    return find
