@@ -10,11 +10,15 @@ from pathlib import Path
 
 import numpy as np
 
+from dsmeans.clustering.find_k.groups import Groups
 from dsmeans.clustering.find_k.measures import Measures
 from dsmeans.clustering.find_k.merging import Judge
 from dsmeans.clustering.find_k.pieces import Pieces
 
 WEIGHTS = Path(__file__).with_name("rule.npz")
+# Real classes lie closer than generated ones. So the odds are halved for two groups that each hold
+# this share of the rows.
+_CAUTION, _SIZEABLE = np.log(2), 0.03
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,8 +27,14 @@ class Rule:
     layers: list[np.ndarray]  # (networks, inputs + 1, outputs) float32, with the biases last
 
     def judge(self, pieces: Pieces) -> Judge:
-        measure = Measures(pieces)
-        return lambda groups, which: self.odds(measure(groups, which))
+        measure, sizeable = Measures(pieces), _SIZEABLE * pieces.rows.sum()
+
+        def judge(groups: Groups, which: np.ndarray) -> np.ndarray:
+            odds = self.odds(measure(groups, which))
+            odds[:, 0] -= _CAUTION * (groups.rows[groups.ends[which]].min(axis=1) > sizeable)
+            return odds
+
+        return judge
 
     def odds(self, measures: np.ndarray) -> np.ndarray:
         measures = np.minimum(np.maximum(measures, self.bounds[0]), self.bounds[1])

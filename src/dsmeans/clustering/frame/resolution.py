@@ -15,7 +15,7 @@ MEASURE_LEVELS = 6
 # Among fewer distinct rows than this, each may well be a group, and its repeats count for more.
 _FEW_DISTINCT = 30
 # A cell counts for at most this many times the rows of the cell at the ninth decile.
-_HEAVIEST = 4.0
+_HEAVIEST = 100.0
 
 
 class Lattice(NamedTuple):
