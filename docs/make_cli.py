@@ -12,11 +12,18 @@ INTRODUCTION = """\
 <!-- Written by make_cli.py from the commands' help. Edit the help, and run that again. -->
 # Commands
 
-`dsmeans COMMAND --help` prints what this page says, and `dsmeans --version` the version.
+`dsmeans COMMAND --help` prints what this page says, and `dsmeans --version` the version. Defaults
+are in brackets. An option that takes `A,B` may also be repeated.
 
-Results go to stdout, and progress and remarks to stderr. The exit status is 0 on success, 2 for a
-mistake in the command line, and 1 for input that cannot be used, with one line that starts with
-`error:`. An option that takes `A,B` may also be repeated."""
+Results go to stdout, as JSON with `--json` (but for `node`), and remarks to stderr. The exit status
+is 0 on success, 2 for a mistake in the command line, and 1 for input that cannot be used, with one
+line that starts with `error:`."""
+# Listed once, for all the commands that take the whole group.
+SHARED = {
+    "Columns": ["--columns", "--ignore", "--categories", "--log"],
+    "Clustering": ["--clusters", "--max-clusters", "--criterion", "--scale", "--seed"],
+    "Labels": ["--labels", "--keep", "--chances"],
+}
 GUIDES = {
     "fit": "one-machine.md",
     "predict": "one-machine.md#label-new-rows",
@@ -35,20 +42,30 @@ GUIDES = {
 
 def page() -> str:
     commands = get_command(app).commands
-    reading = {p.name: p for p in commands["fit"].params if p.rich_help_panel == READING}
-    overview = [[f"[`{name}`](#{name})", command.help] for name, command in commands.items()]
-    parts = [INTRODUCTION, table(["Command", "Job"], overview)]
+    shown = {name: [p for p in c.params if not p.hidden] for name, c in commands.items()}
+    fit = shown["fit"]
+    groups = {title: [p for p in fit if p.opts[0] in flags] for title, flags in SHARED.items()}
+    groups["Reading files"] = [p for p in fit if p.rich_help_panel == READING]
+    parts = [INTRODUCTION]
     for name, command in commands.items():
-        shown = [parameter for parameter in command.params if not parameter.hidden]
-        own = [parameter for parameter in shown if parameter.name not in reading]
-        arguments = [spell(p) for p in own if p.param_type_name == "argument" or p.required]
-        text = f"See [the guide]({GUIDES[name]})."
-        if len(own) < len(shown):
-            text += " It also takes the options for [reading files](#reading-files)."
-        usage = " ".join(["dsmeans", name, *arguments, "[OPTIONS]"])
-        parts += [f"## {name}", f"`{usage}`", text, parameter_table(own)]
-    parts += ["## Reading files", "[Tables](tables.md) says when these are needed."]
-    return "\n\n".join([*parts, parameter_table(reading.values())]) + "\n"
+        own = {entry(p): p for p in shown[name] if p.opts != ["--json"]}
+        links = [f"[Guide]({GUIDES[name]})."]
+        taken = [title for title, group in groups.items() if set(map(entry, group)) <= set(own)]
+        for title in taken:
+            for parameter in groups[title]:
+                del own[entry(parameter)]
+        if taken:
+            each = (f"[{title.lower()}](#{title.lower().replace(' ', '-')})" for title in taken)
+            links.append(f"Shared options: {', '.join(each)}.")
+        arguments = [
+            spell(p) for p in own.values() if p.param_type_name == "argument" or p.required
+        ]
+        usage = " ".join(["dsmeans", name, *arguments])
+        parts += [f"## {name}", f"`{usage}`", " ".join([command.help, *links]), "\n".join(own)]
+    parts.append("## Shared options")
+    for title, group in groups.items():
+        parts += [f"### {title}", "\n".join(map(entry, group))]
+    return "\n\n".join(parts) + "\n"
 
 
 def spell(parameter) -> str:
@@ -59,24 +76,10 @@ def spell(parameter) -> str:
     return flags if parameter.is_flag else f"{flags} {parameter.metavar}"
 
 
-def default(parameter) -> str:
-    if parameter.default is True:
-        return f"`{parameter.opts[0]}`"
-    return "" if parameter.default is None or parameter.default is False else str(parameter.default)
-
-
-def parameter_table(parameters) -> str:
-    rows = [[f"`{spell(p)}`", default(p), p.help] for p in parameters]
-    return table(["Argument or option", "Default", "Meaning"], rows)
-
-
-def table(headers, rows) -> str:
-    lines = [headers, ["---"] * len(headers), *rows]
-    return "\n".join(f"| {' | '.join(map(escape, line))} |" for line in lines)
-
-
-def escape(cell: str) -> str:
-    return cell.replace("|", r"\|")
+def entry(parameter) -> str:
+    default = parameter.opts[0] if parameter.default is True else parameter.default
+    note = "" if default is None or default is False else f" (`{default}`)"
+    return f"- `{spell(parameter)}`{note}: {parameter.help}"
 
 
 if __name__ == "__main__":
