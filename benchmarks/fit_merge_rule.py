@@ -32,8 +32,8 @@ from dsmeans.protocol.sums.passes.pool import shared_cells
 # The tables of each round, the passes over all examples so far, and the networks fitted. The first
 # round is merged by the truth, with errors.
 ROUNDS = ((400, 8, 1), (1200, 8, 1), (3400, 8, 1), (11_000, 14, 3), (2400, 14, 3))
-# From these seeds on, tables are of the kinds that the rule finds hardest. First come single clouds,
-# since cutting one is the mistake that users forgive least.
+# From these seeds on, tables are of the kinds that the rule finds hardest. First come single
+# clouds, since cutting one is the mistake that users forgive least.
 _FIRST_CLOUD, _FIRST_HARD = 14_400, 16_000
 _HARD = {
     blobs.wide_cloud: 3,
@@ -166,9 +166,12 @@ def main() -> None:
         jobs = (delayed(_job)(range(at, at + _TABLES_PER_JOB), rule) for at in starts)
         found += [own for job in Parallel(-1)(jobs) for own in job]
         measures, right = map(np.concatenate, zip(*found, strict=True))
-        rule = fit(measures, right, epochs, n_networks)
+        before, rule = rule, fit(measures, right, epochs, n_networks)
         print(f"{first:,} tables, {len(right):,} pairs", flush=True)
-    np.savez(WEIGHTS, rule.bounds, *rule.layers)
+    # The last round leans toward the hard kinds, so the networks before it keep their say.
+    np.savez(
+        WEIGHTS, rule.bounds, *map(np.concatenate, zip(before.layers, rule.layers, strict=True))
+    )
 
 
 if __name__ == "__main__":

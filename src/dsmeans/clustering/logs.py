@@ -31,7 +31,7 @@ _UNIT_SHARE = 0.05
 _LEAST_SPAN = 2.0
 # The log must take this much off the mean deviation of the steps' logarithms, and more among few
 # rows. A step counts for at most so much.
-_LEAST_GAIN, _MOST_DEVIATION = 0.15, 2.0
+_LEAST_GAIN, _MOST_DEVIATION = 0.28, 2.0
 
 
 def with_logs(

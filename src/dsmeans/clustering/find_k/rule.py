@@ -1,6 +1,6 @@
 """The merge rule: from the measures of two groups to the odds that they are one cluster.
 
-It is the mean of three small networks, since one alone is erratic where examples are few.
+It is the mean of six small networks, since one alone is erratic where examples are few.
 `benchmarks/fit_merge_rule.py` fits its weights, on generated tables alone.
 """
 
@@ -10,15 +10,18 @@ from pathlib import Path
 
 import numpy as np
 
+from dsmeans.clustering.cells import MIN_ROWS
 from dsmeans.clustering.find_k.groups import Groups
 from dsmeans.clustering.find_k.measures import Measures
 from dsmeans.clustering.find_k.merging import Judge
-from dsmeans.clustering.find_k.pieces import Pieces
+from dsmeans.clustering.find_k.pieces import SHORTEST, Pieces
 
 WEIGHTS = Path(__file__).with_name("rule.npz")
 # Real classes lie closer than generated ones. So the odds are halved for two groups that each hold
 # this share of the rows.
 _CAUTION, _SIZEABLE = np.log(2), 0.03
+# Groups with a gap of this many times their radii together are apart, whatever the networks say.
+_PLAINLY_APART = 5.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +34,11 @@ class Rule:
 
         def judge(groups: Groups, which: np.ndarray) -> np.ndarray:
             odds = self.odds(measure(groups, which))
-            odds[:, 0] -= _CAUTION * (groups.rows[groups.ends[which]].min(axis=1) > sizeable)
+            ends = groups.ends[which].T
+            odds[:, 0] -= _CAUTION * (groups.rows[ends].min(axis=0) > sizeable)
+            radii = np.sqrt(groups.merged.spread)[ends].sum(axis=0)
+            is_plain = np.exp(groups.contacts[which, SHORTEST]) > _PLAINLY_APART * radii
+            odds[is_plain & (groups.size[ends[0]] >= MIN_ROWS), 0] = -10
             return odds
 
         return judge

@@ -7,7 +7,7 @@ import numpy as np
 
 from dsmeans.clustering.cells import Cells
 from dsmeans.clustering.frame.relevance import are_first_copies, telling_columns
-from dsmeans.clustering.frame.resolution import Lattice
+from dsmeans.clustering.frame.resolution import MEASURE_LEVELS, Lattice
 from dsmeans.clustering.frame.scale import LEAST_VARIANCE, Scale, say_of, variance_within
 from dsmeans.clustering.sampling import one_from_each_stretch
 
@@ -81,4 +81,7 @@ class Frame:
             within += LEAST_VARIANCE * within[self.used].mean() * self.used
             spread = spread * np.sqrt(np.where(within > 0, within, 1))
         spread = spread * np.where(self.is_copy, _MUTED_COPY, 1)
+        # The step between a few values is no resolution, unless they are whole numbers.
+        is_whole = np.isclose(self.step * self.scale.spread, 1)
+        blur = blur * ((self.levels >= MEASURE_LEVELS) | is_whole)
         return Scale(self.scale.center, spread), float((blur / spread**2).sum()) + 1e-12

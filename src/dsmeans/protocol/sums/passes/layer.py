@@ -153,10 +153,17 @@ class Layer:
         far = pieces.take(is_far)
         landmark = nearest_by_present(self._scale, far.cells.mean, self._points[self._landmarks])
         first = _NEAR_LEVELS * landmark
-        units = np.nanmax(np.abs(self._shells.offsets(far.cells, first)), axis=1)
-        level = np.searchsorted(CLIP * _GROWTH ** np.arange(_LEVELS - 1), units)
-        first[level >= _NEAR_LEVELS] = _NEAR_LEVELS * (len(self._landmarks) - 1)
+        level = self._level(far.cells, first)
+        # The far shells all lie around the first landmark, so the level is reckoned from there.
+        is_beyond = level >= _NEAR_LEVELS
+        level[is_beyond] = np.maximum(self._level(far.cells, 0 * first)[is_beyond], _NEAR_LEVELS)
+        first[is_beyond] = _NEAR_LEVELS * (len(self._landmarks) - 1)
         return self._shells.sums(far, first + level)
+
+    def _level(self, cells: Cells, innermost: np.ndarray) -> np.ndarray:
+        """The first level, around each one's `innermost` shell, that would not clip it."""
+        units = np.nanmax(np.abs(self._shells.offsets(cells, innermost)), axis=1)
+        return np.searchsorted(CLIP * _GROWTH ** np.arange(_LEVELS - 1), units)
 
     def _far_groups(self, sums: np.ndarray, n_rows: float, rules: Rules) -> Cells:
         """A group is taken to be as tight as its sums allow. If it is not, it will be far again."""
