@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from dsmeans.clustering.blas import one_blas_thread
 from dsmeans.clustering.cells import MIN_ROWS, Cells, renumber
 from dsmeans.clustering.columns import (
     Column,
@@ -78,6 +79,7 @@ class FitOptions:
 _DEFAULTS = FitOptions()
 
 
+@one_blas_thread()
 def fit_cells(
     cells: Cells,
     options: FitOptions = _DEFAULTS,
@@ -165,6 +167,7 @@ class Fit(NamedTuple):
     cells: Cells  # a summary of the rows
 
 
+@one_blas_thread()
 def fit_rows(
     rows: Rows,
     options: FitOptions = _DEFAULTS,
