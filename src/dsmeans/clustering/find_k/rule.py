@@ -68,7 +68,9 @@ def _is_flood_beside(groups: Groups, ends: np.ndarray, shares: np.ndarray) -> np
     """
     spread, (a, b) = groups.merged.spread[ends], groups.merged.mean[ends]
     own = np.maximum(spread - groups.pieces.blur.sum(), 0)
-    is_flood = (shares > _FLOOD) & (_PLAINLY_APART**2 * own < own[::-1])
+    # The end of a flat column is tight too, but it has its share of the cells.
+    is_piled = shares > _PLAINLY_APART * groups.levels.count[ends] / len(groups.pieces.cells)
+    is_flood = is_piled & (shares > _FLOOD) & (_PLAINLY_APART**2 * own < own[::-1])
     return is_flood.any(axis=0) & (((a - b) ** 2).sum(axis=1) > _BULK**2 * spread.max(axis=0))
 
 
