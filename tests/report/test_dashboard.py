@@ -9,7 +9,7 @@ import pytest
 from dsmeans.clustering.model.events import Event
 from dsmeans.node.demo.processes import free_address
 from dsmeans.node.gossip import contacts
-from dsmeans.node.view import Alert, AlertStatus, Gap, Snapshot
+from dsmeans.node.view import Alert, AlertStatus, Gap, RowCounts, Snapshot
 from dsmeans.report.dashboard import dashboard_pages
 from tests.node.harness import CHARTER, Threads, group
 from tests.report.browser import on_map, ranges, texts, zoom
@@ -124,6 +124,20 @@ def test_it_says_that_the_demo_has_ended(tab):
     node = StandIn(tab, view_of(), dashboard_pages(in_demo=True))
     node.view = None
     node.page.wait_for_selector("#offline >> text=The demo has ended")
+    tab.leave()
+
+
+def test_it_names_kept_clusters_and_counts_untimely_rows_under_the_same_model(tab):
+    node = StandIn(tab, view_of())
+    page = node.page
+    assert page.locator("#kept, #untimely").count() == 0
+    node.view = view_of(kept_ids=(0, 2), rows=RowCounts(130, 100, 20, 10, 0, 1200, 1))
+    page.wait_for_selector("header #kept")
+    assert texts(page, "#kept .chip") == ["0", "2"]
+    assert page.inner_text("header #untimely").startswith(
+        "This site has left out 1,200 rows older than the window of 1 minute and 1 row dated in"
+    )
+    assert tab.fits_a_phone()
     tab.leave()
 
 
