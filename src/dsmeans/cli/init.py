@@ -1,5 +1,6 @@
 """`dsmeans init`: write a consortium's file."""
 
+import shlex
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -9,9 +10,10 @@ from typer import Argument, Option
 from dsmeans.cli import options
 from dsmeans.cli.options import split_names
 from dsmeans.cli.printing import note, note_unused_time, plain, print_choice, print_json, print_logs
-from dsmeans.durations import cut_window, to_duration
+from dsmeans.durations import cut_window, spelled, to_duration
 from dsmeans.errors import InputError
 from dsmeans.tables.options import ReadOptions
+from dsmeans.words import counted
 
 if TYPE_CHECKING:
     from dsmeans.clustering.fit import FitOptions
@@ -119,9 +121,10 @@ def init(
     if json:
         print_json(msgspec.to_builtins(charter))
     else:
-        span = f"{charter.window} epochs of {charter.epoch_seconds:g} s"
+        span = f"{counted(charter.window, 'epoch')} of {spelled(charter.epoch_seconds)}"
         print(plain(f"Wrote {out}: a window of {span}."))
-    note(f"Next, at each site: dsmeans join {out} NAME --address HOST:PORT")
+    note(f"Next, at each site: dsmeans join {shlex.quote(str(out))} NAME")
+    note("Unless a study goes through a shared folder, one site or more adds --address HOST:PORT")
 
 
 def _check_times(table: "Table", column: str, pattern: str | None) -> None:

@@ -37,9 +37,10 @@ def join(
     import shlex
 
     from dsmeans.node.config import joining
-    from dsmeans.node.config.consortium import render_member
+    from dsmeans.node.config.consortium import read_consortium, render_member
     from dsmeans.node.config.folder import SiteFolder
     from dsmeans.node.config.identity import Certificate
+    from dsmeans.report.channels import are_channels
 
     if folder is None and (Path(name).name != name or name == ".."):
         raise InputError(f"{name!r} cannot name a folder; choose one with --folder")
@@ -56,4 +57,7 @@ def join(
     note(f"Entered {name} in {consortium}, with fingerprint {fingerprint}.")
     note("Every other site needs that file, or the entry appended to its own copy.")
     path = shlex.quote(str(site.path))
-    note(f"The key stays in {site.key}. Next: dsmeans study {path} FILE, or dsmeans node {path}")
+    command = f"dsmeans study {path} FILE, or dsmeans node {path} --follow FILE"
+    if are_channels(read_consortium(consortium).columns):
+        command = f"dsmeans botnet LOG --node {path}"
+    note(f"The key stays in {site.key}. Next: {command}")

@@ -66,7 +66,7 @@ def print_clusters(model: "Model", sizes: Mapping[int, int] | None = None) -> No
     names = [column.label for column in model.columns]
     width = sum(max(len(name), 8) + len(_GAP) for name in (*headers, *names))
     if len(names) <= 3 or (len(names) <= _MOST_CENTER_COLUMNS and width <= _terminal_width()):
-        centers = [list(map(_number, cluster.center, cluster.spread)) for cluster in clusters]
+        centers = [list(map(_center, model.columns, c.center, c.spread)) for c in clusters]
         print_table(headers + names, [a + b for a, b in zip(rows, centers, strict=True)])
     else:
         rows = [[*row, _traits(c, model.columns)] for row, c in zip(rows, clusters, strict=True)]
@@ -155,6 +155,11 @@ def _share(count: int, total: int) -> str:
     return "<0.1%" if 0 < share < 0.0005 else f"{share:.1%}"
 
 
+def _center(column: "Column", value: float, spread: float) -> str:
+    """Noise can put a level's share a little outside 0 to 1."""
+    return _number(value, spread) if column.level is None else f"{min(max(value, 0), 1):z.0%}"
+
+
 def _number(value: float, spread: float) -> str:
     """A centre to about a hundredth of its cluster's spread: finer digits say nothing."""
     size = spread if spread > 0 else abs(value) / 10
@@ -170,9 +175,7 @@ def _traits(cluster: "Cluster", columns: Sequence["Column"]) -> str:
     described, keys = [], [(column.name, column.level) for column in columns]
     for trait in cluster.traits[:_MOST_TRAITS]:
         at = keys.index((trait.column, trait.level))
-        if trait.level is not None:
-            described.append(f"{columns[at].label} ({cluster.center[at]:.0%})")
-            continue
-        value = _number(cluster.center[at], cluster.spread[at])
-        described.append(f"{'high' if trait.deviation > 0 else 'low'} {trait.column} ({value})")
+        side = "" if trait.level is not None else "high " if trait.deviation > 0 else "low "
+        value = _center(columns[at], cluster.center[at], cluster.spread[at])
+        described.append(f"{side}{columns[at].label} ({value})")
     return ", ".join(described)

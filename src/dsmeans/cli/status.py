@@ -30,6 +30,8 @@ def status(site: Site, json: options.Json = False) -> None:
     headers = ["site", "rows", "latest rows", "last heard", "model"]
     print_table(headers, [_site_row(entry, found) for entry in found["sites"]], left=[0, 4])
     print(f"\n{_rows_line(found)}")
+    if found.get("alerts") and not found["rows"]["received"]:
+        print("Flows become rows as an epoch ends. Alerts do not wait for that.")
     for gap in found["gaps"][-_GAPS_SHOWN:]:
         print(plain(f"Gap in {gap['source']} at {clock(gap['time'])}: {gap['reason']}"))
     if alerts := found.get("alerts"):

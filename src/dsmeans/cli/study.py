@@ -96,12 +96,14 @@ def study(
         raise InputError("the roster lists only this site; run this once all members have joined")
     with lock_folder(membership.folder):
         own_site = StudySite(membership, name, own, source)
+        is_first_run = not own_site.own_files
         _note_earlier_studies(own_site)
         with closing(carrier_for(own_site, membership, exchange)) as carrier:
             visit = Visit(own_site, carrier, note)
             visit.run(set(without or ()), wait=not no_wait)
             if own_site.result is None:
-                print_tally(reader.tally)
+                if is_first_run:
+                    print_tally(reader.tally)
                 _print_standing(own_site, json)
                 raise typer.Exit(NOT_DONE)
             try:
@@ -144,7 +146,7 @@ def _print_standing(site: "StudySite", json: bool) -> None:
             }
         )
     elif not standing.unagreed:
-        note("Run this again after they have run.")
+        note("Run this again after they have, or without --no-wait to have it go on by itself.")
 
 
 def _print_preview(site: "StudySite", json: bool) -> None:
