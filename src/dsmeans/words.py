@@ -1,5 +1,6 @@
-"""Counts and lists as messages and pages spell them."""
+"""How people write numbers and gaps, and how messages and pages spell counts and lists."""
 
+import re
 from collections.abc import Sequence
 
 # How people and programs write that there is no value, in lower case.
@@ -8,6 +9,16 @@ MISSING = frozenset(
     | {"<na>", "missing", "unknown", "(empty)", "inf", "-inf", "infinity", "-infinity"}
     | {"#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
 )
+CURRENCY = "[$€£¥₹]"
+_LOOKS_NUMERIC = re.compile(
+    rf"[-+−(]?{CURRENCY}? ?[-+−]?(\d+([.,' ’\u00a0\u202f]\d\d\d)*([.,]\d+|\.)?|[.,]\d+)"
+    rf"([eE][-+]?\d+)?(\s?(%|{CURRENCY}))?[-)]?"
+)
+
+
+def looks_numeric(cell: str) -> bool:
+    """A quick judgement of one trimmed cell."""
+    return _LOOKS_NUMERIC.fullmatch(cell) is not None
 
 
 def counted(n: float, noun: str) -> str:

@@ -48,7 +48,7 @@ def test_names_come_from_the_latest_fit_and_only_from_text():
     [
         (pd.DataFrame({"age": [1, 2], "day": pd.to_datetime([0, 1])}), "not column 'day'"),
         (pl.DataFrame({"age": [1, 2], "visits": [[1], [2]]}), "not column 'visits'"),
-        (pd.DataFrame({"pay": [f"{n}.5" for n in range(99)]}), "'pay' holds numbers as text"),
+        (pd.DataFrame({"pay": [f"{n}.5" for n in range(99)]}), "numbers as text in 'pay'"),
         (pl.DataFrame({"name": [f"a{n}" for n in range(99)]}), "nothing to cluster"),
         (pl.DataFrame({"age": [1, 2], "pay": [1.0, np.inf]}), r"row 1, column 1 \(pay\)"),
         (pd.DataFrame([[1, 2]], columns=["age", "age"]), "age"),

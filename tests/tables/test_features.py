@@ -26,6 +26,9 @@ def table_with(folder, name, values):
         ("CustomerID", SHUFFLED, "id"),
         ("user_id", SHUFFLED % 7, "id"),
         ("Order No", SHUFFLED + 5000, "id"),
+        ("Billing ZIP", SHUFFLED + 10_001, "code"),
+        ("postal_code", SHUFFLED % 3 * 1000 + 2000, "code"),
+        ("Phone No", SHUFFLED % 50 + 5_550_000_000, "code"),
         ("Unnamed: 0", SHUFFLED, "row number"),
         ("__index_level_0__", SHUFFLED, "row number"),
         ("ts", NOISE, "timestamp"),
@@ -50,6 +53,9 @@ def test_left_out_unless_asked_for(tmp_path, name, values, reason):
         ("paid", SHUFFLED),
         ("response_time", NOISE + 5),
         ("time", SHUFFLED),
+        ("has_phone", SHUFFLED % 2),
+        ("spend phone", SHUFFLED * 100),
+        ("bytes_mobile", SHUFFLED * 10**6),
         ("price index", NOISE),
         ("shifted", NOISE + 1.5e9),
         ("sorted", np.sort(SHUFFLED // 3)),
@@ -59,6 +65,13 @@ def test_left_out_unless_asked_for(tmp_path, name, values, reason):
 )
 def test_measurements_are_features(tmp_path, name, values):
     assert read(table_with(tmp_path, name, values)).names == ["a", name]
+
+
+def test_text_with_one_level_is_a_category_only_by_name(tmp_path):
+    path = table_with(tmp_path, "note", ["call back", None] * 50)
+    assert read(path).choice.hints == ()
+    assert read(path, categories=["auto"]).choice.left_out == {"note": "text"}
+    assert read(path, categories=["note"]).choice.left_out == {}
 
 
 def test_mostly_numbers_stays_a_feature(tmp_path):

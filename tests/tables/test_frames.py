@@ -22,6 +22,23 @@ def test_rows_by_name(library):
         in_order(frame, ["a", "d"])
 
 
+@pytest.mark.parametrize("library", [pd, pl])
+def test_amounts_that_were_read_as_text_are_neither_levels_nor_dropped(library):
+    ages = [str(20 + n % 40) for n in range(400)]
+    frame = library.DataFrame(
+        {
+            "age": [*ages[1:], "-"],
+            "pay": [f"${n * 137:,}" for n in range(400)],
+            "stars": [str(n % 5) for n in range(400)],
+        }
+    )
+    with pytest.raises(InputError, match="numbers as text in 'age', 'pay', as"):
+        rows_of(frame)
+    assert rows_of(in_order(frame, ["stars"])).shape == (400, 5)
+    codes = library.Series(ages, dtype="category" if library is pd else pl.Categorical)
+    assert rows_of(library.DataFrame({"district": codes})).shape == (400, 40)
+
+
 def test_nullable_pandas_column():
     frame = pd.DataFrame({"a": pd.array([1, None], dtype="Int64")})
     np.testing.assert_array_equal(rows_of(frame), [[1], [np.nan]])

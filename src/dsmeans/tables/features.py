@@ -32,6 +32,12 @@ _MAY_BE_CATEGORY = ("text", "true or false")
 _INDEX_NAME = re.compile(r"unnamed:? 0(\.\d)?|__index_level_\d+__|level_0|\.\.\.1", re.IGNORECASE)
 _ID_WORDS = frozenset({"id", "uid", "uuid", "guid", "pk", "idx", "rowid", "rownum"})
 _SERIAL_WORDS = frozenset({"index", "key", "no", "nr", "num", "number", "row", "line", "seq"})
+# Names for digits that are no amount, with the fewest digits that such a code has. A flag or an
+# amount under such a name, as in "has phone", has fewer.
+_CODE_DIGITS = {
+    re.compile(r"\b(zip|plz|(zip|post|postal) ?code)$"): 3,
+    re.compile(r"\b((tele|cell)?phone|tel|fax|^mobile|ssn|ean|isbn)( (no|nr|number))?$"): 7,
+}
 _TIME_WORDS = frozenset({"timestamp", "datetime", "date", "ts"})
 _MAYBE_TIME_WORDS = frozenset(
     {"time", "t", "epoch", "unix", "at", "created", "updated", "modified", "start", "end", "day"}
@@ -96,19 +102,18 @@ def choose_columns(
             continue
         with blaming(table.files[0].name):
             numbers = _finite_numbers(cells, table.marks)
-            if name in asked and not len(numbers) and name not in logged and _has_levels(cells):
+            if name in asked and not len(numbers) and name not in logged and _n_levels(cells):
                 named[name] = None
             elif name in asked or name in logged:
                 _require_numbers(cells, numbers)
                 values[name] = numbers
             elif reason := _why_not(cells, numbers):
                 left_out[name] = reason
-                offered += [name] * (reason in _MAY_BE_CATEGORY and _has_levels(cells))
+                offered += [name] * (reason in _MAY_BE_CATEGORY and _n_levels(cells) > 0)
             else:
                 values[name] = numbers
-    if is_auto or not (values or named):
-        named, offered = named | dict.fromkeys(offered), []
-    levels = _read_levels(table, [name for name in named if name in samples], required=not is_auto)
+    unasked, offered = (offered, []) if is_auto or not (values or named) else ([], offered)
+    levels = _read_levels(table, [name for name in named if name in samples], unasked)
     if not (values or levels):
         raise _no_features(table, left_out)
     if stray := [name for name in logged if name not in values]:
@@ -119,6 +124,7 @@ def choose_columns(
             with blaming(file.name):
                 _refuse_added_columns(table, source, ignore)
     each = levels | {name: (Column(name, name in logged),) for name in values}
+    offered = [name for name in offered if _n_levels(samples[name]) > 1]
     return Choice(
         tuple(column for name in candidates for column in each.get(name, ())),
         {name: left_out[name] for name in table.names if name in left_out and name not in each},
@@ -147,13 +153,16 @@ def _match_names(table: Table, names: list[str]) -> list[str]:
     return [table.find(name) for name in names]
 
 
-def _has_levels(cells: pl.Series) -> bool:
+def _n_levels(cells: pl.Series) -> int:
     is_text = cells.dtype in (pl.String, pl.Categorical, pl.Enum, pl.Boolean)
-    return is_text and bool(level_columns(cells.name, [cells]))
+    return len(level_columns(cells.name, [cells])) if is_text else 0
 
 
-def _read_levels(table: Table, names: list[str], required: bool) -> dict[str, tuple[Column, ...]]:
-    frames, n_rows = [], 0
+def _read_levels(
+    table: Table, asked: list[str], unasked: list[str]
+) -> dict[str, tuple[Column, ...]]:
+    """One level tells no rows apart, so such a column is taken only if it is `asked` for."""
+    names, frames, n_rows = [*asked, *unasked], [], 0
     for frame in table.frames([table.names[0], *names]) if names else ():
         if nested := [name for name in names if frame[name].dtype.is_nested()]:
             raise InputError(f"column {nested[0]!r} holds lists or records, and no category")
@@ -161,9 +170,9 @@ def _read_levels(table: Table, names: list[str], required: bool) -> dict[str, tu
         if (n_rows := n_rows + frame.height) >= _LEVEL_ROWS:
             break
     levels = {name: level_columns(name, (frame[name] for frame in frames)) for name in names}
-    if required and (flat := [name for name in names if not levels[name]]):
+    if flat := [name for name in asked if not levels[name]]:
         raise InputError(f"column {flat[0]!r} is no category: too few of its values repeat")
-    return {name: columns for name, columns in levels.items() if columns}
+    return {name: found for name, found in levels.items() if name in asked or len(found) > 1}
 
 
 def _samples(
@@ -227,6 +236,8 @@ def _why_not(cells: pl.Series, numbers: np.ndarray) -> str | None:
         return "row number"
     if _is_timestamp(words, numbers):
         return "timestamp"
+    if _is_code(words, numbers):
+        return "code"
     return "id" if _is_id(words, numbers) else None
 
 
@@ -270,6 +281,13 @@ def _is_timestamp(words: list[str], numbers: np.ndarray) -> bool:
     if _MAYBE_TIME_WORDS.intersection(words) or words[-1].endswith("time"):
         return unix or (in_order and (calendar or words in (["time"], ["t"])))
     return unix and in_order and len(np.unique(numbers)) > _LEAST_ROWS
+
+
+def _is_code(words: list[str], numbers: np.ndarray) -> bool:
+    name, usual = " ".join(words), np.median(numbers)
+    return not (numbers % 1).any() and any(
+        pattern.search(name) and usual >= 10 ** (n - 1) for pattern, n in _CODE_DIGITS.items()
+    )
 
 
 def _is_id(words: list[str], numbers: np.ndarray) -> bool:

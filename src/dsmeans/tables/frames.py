@@ -12,12 +12,15 @@ from dsmeans.clustering.columns import Column
 from dsmeans.clustering.lazy_rows import LazyRows, Rows
 from dsmeans.errors import InputError
 from dsmeans.tables.names import NameIndex, listed
+from dsmeans.words import looks_numeric
 
 # A larger frame is read in blocks. Most frames must be copied to become one array.
 _MAX_COPIED_VALUES = 1 << 22
 _TEXT_TYPE = re.compile(r"object|str|large_string|categor|enum|dictionary|null", re.IGNORECASE)
-_NUMBER = re.compile(r"\s*[-+]?(\d+\.\d*|\.\d+)(e[-+]?\d+)?\s*", re.IGNORECASE)
-_PROBED_VALUES = 64
+_CATEGORY_TYPE = re.compile(r"categor|enum|dictionary", re.IGNORECASE)
+_PROBED_VALUES = 1_000
+# Text with more different numbers than this holds amounts. With fewer, it may hold grades or codes.
+_MOST_CODES = 12
 
 
 def is_frame(data: object) -> bool:
@@ -46,19 +49,25 @@ def frame_columns(frames: Sequence[Any], names: Sequence[str]) -> tuple[Column, 
     if not any(map(has_text, frames)):
         return tuple(map(Column, names))
     columns: list[Column] = []
+    numbers_as_text = []
     for j, name in enumerate(names):
         parts = [_series(frame, j) for frame in frames]
         others = [part for part in parts if not _is_numeric(part.dtype)]
         if not all(_is_text(part.dtype) for part in others):
             raise InputError(f"only numbers and text can be clustered, and not column {name!r}")
         # A part that holds only nulls has no type to speak of.
-        probed = [str(value) for part in others for value in _present(part)[:_PROBED_VALUES]]
-        if not probed:
-            columns.append(Column(name))
-        elif levels := level_columns(name, parts):
-            columns += levels
-        elif 2 * sum(bool(_NUMBER.fullmatch(text)) for text in probed) > len(probed):
-            raise InputError(f"column {name!r} holds numbers as text or objects; make them floats")
+        probed = {str(value).strip() for part in others for value in _probe(part)}
+        found = level_columns(name, parts) if probed else (Column(name),)
+        is_declared = all(_CATEGORY_TYPE.match(str(part.dtype)) for part in others)
+        n_numbers = 0 if is_declared else sum(map(looks_numeric, probed))
+        if n_numbers > max(len(probed) / 2, _MOST_CODES if found else 0):
+            numbers_as_text.append(name)
+        columns += found
+    if numbers_as_text:
+        raise InputError(
+            f"there are numbers as text in {listed(numbers_as_text)}, as when a file has $12, or"
+            " '-' for a gap; make amounts floats, make codes categorical, and drop ids"
+        )
     if not columns:
         raise InputError(f"there is nothing to cluster: {listed(names)} hold no common values")
     return tuple(columns)
@@ -107,8 +116,10 @@ def _series(frame: Any, position: int) -> Any:
     return frame.iloc[:, position] if _is_from("pandas", frame) else frame.to_series(position)
 
 
-def _present(series: Any) -> Any:
-    return series.dropna().array if hasattr(series, "dropna") else series.drop_nulls()
+def _probe(series: Any) -> Any:
+    """Values from all over the series, which may be sorted."""
+    present = series.dropna().array if hasattr(series, "dropna") else series.drop_nulls()
+    return present[:: len(present) // _PROBED_VALUES + 1]
 
 
 def _is_text(dtype: Any) -> bool:

@@ -158,6 +158,18 @@ def test_thousands_or_decimals(tmp_path, content, point, comma):
     assert read(path, decimal=",").rows[0, 0] == comma
 
 
+@pytest.mark.parametrize(
+    "content", ['a,b\n"$57,300",5.5\n"$8,100",6\n', "a;b\n57.300 €;5,5\n8.100 €;6\n"]
+)
+def test_decimals_in_one_column_settle_the_thousands_in_another(tmp_path, content):
+    assert read(write(tmp_path, content)).rows.tolist() == [[57_300, 5.5], [8_100, 6]]
+
+
+def test_a_comma_among_decimal_points_may_be_mistyped(tmp_path):
+    with pytest.raises(InputError, match="two readings"):
+        read(write(tmp_path, 'a,b\n"1,234",5\n"1,236",6\n1.25,7\n'))
+
+
 def test_one_column_of_decimal_commas(tmp_path):
     path = write(tmp_path, "mass\n1,5\n22,25\n3,5\n")
     with pytest.raises(InputError, match="--separator"):

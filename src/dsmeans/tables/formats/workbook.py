@@ -15,10 +15,11 @@ from dsmeans.errors import InputError
 from dsmeans.tables import names
 from dsmeans.tables.formats.columnar import part_of
 from dsmeans.tables.infer import layout, records
-from dsmeans.tables.infer.numbers import find_marks, looks_numeric
+from dsmeans.tables.infer.numbers import find_marks
 from dsmeans.tables.limits import MAX_SHEET_CELLS, check_unstreamed, check_width
 from dsmeans.tables.options import ReadOptions
 from dsmeans.tables.source import SAMPLE_ROWS, Part
+from dsmeans.words import looks_numeric
 
 # A cover or a page of notes has fewer rows with numbers in them than this.
 _LEAST_TABLE_ROWS = 5

@@ -11,7 +11,6 @@ from itertools import compress, pairwise
 
 from dsmeans.errors import InputError
 from dsmeans.tables import names
-from dsmeans.tables.infer.numbers import looks_numeric
 from dsmeans.tables.infer.records import (
     Record,
     above_next_header,
@@ -22,7 +21,7 @@ from dsmeans.tables.infer.records import (
 )
 from dsmeans.tables.limits import check_width
 from dsmeans.tables.options import ReadOptions
-from dsmeans.words import MISSING
+from dsmeans.words import MISSING, looks_numeric
 
 # In order of preference, where two fit a file equally well.
 _SEPARATORS = ",\t;| "

@@ -5,26 +5,14 @@ signs, thousands marks) and offered again. Only 1,234 and 1.234 have two reading
 the rest of the table decides or the reader stops.
 """
 
-import re
 from dataclasses import dataclass
 
 import polars as pl
 
 from dsmeans.errors import InputError
+from dsmeans.words import CURRENCY
 
-"""Ways to write that a number is absent, in lower case. They are no sign of a text column."""
-
-_CURRENCY = "[$€£¥₹]"
-_LOOKS_NUMERIC = re.compile(
-    rf"[-+−(]?{_CURRENCY}? ?[-+−]?(\d+([.,' ’\u00a0\u202f]\d\d\d)*([.,]\d+|\.)?|[.,]\d+)"
-    rf"([eE][-+]?\d+)?(\s?(%|{_CURRENCY}))?[-)]?"
-)
 _LEADING_GROUP = r"^[-+]?[1-9]\d{0,2}"
-
-
-def looks_numeric(cell: str) -> bool:
-    """A quick judgement of one trimmed cell, for working out a table's layout."""
-    return _LOOKS_NUMERIC.fullmatch(cell) is not None
 
 
 @dataclass(frozen=True)
@@ -60,7 +48,11 @@ def find_marks(sample: pl.DataFrame, decimal: str | None, separator: str | None 
     if separator == ";" and not points and not commas:
         _refuse_thousands_points(columns)
     marks = Marks(",") if commas > points else POINT
-    return Marks(marks.decimal, grouped=cells.str.contains(_surely_grouped(marks)).any())
+    is_settled = bool(points) != bool(commas)
+    grouped = cells.str.contains(_surely_grouped(marks)).any() or (
+        is_settled and any(_is_whole_in_thousands(column, marks) for column in columns)
+    )
+    return Marks(marks.decimal, grouped)
 
 
 def to_numbers(cells: pl.Series, marks: Marks = POINT) -> pl.Series:
@@ -110,7 +102,7 @@ def _undress(cells: pl.Series) -> pl.Series:
         pl.first()
         .str.normalize("NFKC")
         .str.replace_all("−", "-", literal=True)
-        .str.replace(rf"^([-+(]?){_CURRENCY} ?| ?{_CURRENCY}(\)?)$", "${1}${2}")
+        .str.replace(rf"^([-+(]?){CURRENCY} ?| ?{CURRENCY}(\)?)$", "${1}${2}")
         .str.replace(" %", "%", literal=True)
         .str.replace(r"^\((.+)\)$|^(.+)-$", "-${1}${2}")
     )
@@ -138,6 +130,13 @@ def _count_decimals(cells: pl.Series, marks: Marks) -> int:
     plain = cells.str.contains(rf"^[-+]?\d*[{marks.decimal}]\d+([eE][-+]?\d+)?%?$")
     plain &= ~cells.str.contains(_two_readings(marks.decimal))
     return int((plain | cells.str.contains(_surely_grouped(marks))).sum())
+
+
+def _is_whole_in_thousands(column: pl.Series, marks: Marks) -> bool:
+    """Several such as 57,300 and no decimals. One, or some among decimals, may be mistyped."""
+    cells = _undress(column.drop_nulls())
+    n_unclear = cells.str.contains(_two_readings(marks.other)).sum()
+    return n_unclear > 1 and not cells.str.contains(rf"[{marks.decimal}]\d").any()
 
 
 def _refuse_thousands_points(columns: list[pl.Series]) -> None:

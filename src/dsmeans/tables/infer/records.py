@@ -8,10 +8,9 @@ from itertools import islice
 from typing import NamedTuple
 
 from dsmeans.tables import names
-from dsmeans.tables.infer.numbers import looks_numeric
 from dsmeans.tables.limits import MAX_LINE_BYTES
 from dsmeans.tables.options import ReadOptions
-from dsmeans.words import MISSING
+from dsmeans.words import MISSING, looks_numeric
 
 # Enough for the rows to outvote a title block.
 LAYOUT_LINES = 100
