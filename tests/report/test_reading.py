@@ -50,8 +50,7 @@ def grid(k_across, k_up, rows_each=40):
 
 
 def test_every_band_that_starts_or_ends_has_an_event_in_that_epoch(report_of):
-    # With sites down three quarters of the time, only `digest` makes a model in each epoch.
-    page = report_of(f"simulate {CHURN} --protocol digest")
+    page = report_of(f"simulate {CHURN}")
     bands = page.locator("#changes .js-plotly-plot").evaluate(
         "p => p.data.filter(t => t.stackgroup)"
     )

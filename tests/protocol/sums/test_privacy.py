@@ -19,11 +19,11 @@ from dsmeans.protocol.release.frames import CLIP
 from dsmeans.protocol.release.own_cells import own_cells
 from dsmeans.protocol.release.pieces import Pieces
 from dsmeans.protocol.sums import masks
-from dsmeans.protocol.sums.messages import NOTE, read_pass
+from dsmeans.protocol.sums.messages import NOTE, Turnout, read_pass, sign_request
 from dsmeans.protocol.sums.passes.centres import Centres
 from dsmeans.protocol.sums.passes.question import Totals
-from dsmeans.protocol.wire.roster import unpack_members
-from tests.protocol.consortium import A, B, Consortium, blobs
+from dsmeans.protocol.wire.roster import indices, unpack_members
+from tests.protocol.consortium import A, B, Consortium, NameSigner, blobs
 from tests.protocol.sums.pools import Pools
 
 
@@ -55,8 +55,7 @@ def passes_seen(group):
         if note.request:
             seen[note.key].pass_ = read_pass(note.request, group.terms)
         if note.partial and unpack_members(note.partial.turnout.members).bit_count() == 1:
-            salt = b"".join(note.partial.turnout.salts.values())
-            seen[note.key].vectors[sender] = salt, note.partial.vector
+            seen[note.key].vectors[sender] = note.partial.turnout.salts, note.partial.vector
         if note.to_open:
             seen[note.key].turnout = note.to_open
         if note.share:
@@ -87,13 +86,15 @@ def test_a_site_with_no_rows_sends_as_many_bytes():
 
 
 @pytest.mark.parametrize("epoch", [0, 2])
-@pytest.mark.parametrize("trouble", ["kill", "restore"])
+@pytest.mark.parametrize("trouble", ["kill", "restore", "restore with the clock set back"])
 def test_no_mask_is_used_twice_and_no_pass_is_opened_twice(trouble, epoch):
     """Each site that answers or tallies is restarted, and then hears the same note again."""
     group = Pools("abcde")
     for _ in range(epoch):
         group.run_epoch({"a": [A, B]})
     backups = {name: copy.copy(disk) for name, disk in group.disks.items()}
+    backup_time = group.now
+    group.run_epoch({})
     group.notes.clear()
     group.run_epoch(dict.fromkeys("abcde", (A, B)))
     notes, n_compared = list(group.notes), 0
@@ -102,13 +103,17 @@ def test_no_mask_is_used_twice_and_no_pass_is_opened_twice(trouble, epoch):
         leader = "abcde"[key.leader]
         asking = next(note for _, _, note in notes if note.key == key and note.request)
         for site, (salt, vector) in seen.vectors.items():
-            if trouble == "restore":
+            if trouble != "kill":
                 group.disks[site] = copy.copy(backups[site])
+            now = group.now
+            if trouble.endswith("set back"):
+                group.now = backup_time
             group.start(site)
+            group.now = now
             answer = NOTE.decode(group[site].receive(leader, NOTE.encode(asking), group.now))
             if answer.partial:
                 n_compared += 1
-                assert b"".join(answer.partial.turnout.salts.values()) != salt
+                assert answer.partial.turnout.salts != salt
                 assert np.median(np.abs(signed(words(answer.partial.vector) - words(vector)))) > 1e8
             opening = NOTE.encode(replace(asking, turn=0, request=None, to_open=seen.turnout))
             assert NOTE.decode(group[site].receive(leader, opening, group.now)).share is None
@@ -125,12 +130,31 @@ def test_a_tallier_gives_one_share_of_a_pass_and_none_for_one_site():
     leader, tallier, note = found[0]
 
     def share(members):
-        asked = replace(note, turn=0, to_open=replace(note.to_open, members=members))
+        turnout = Turnout.of(dict.fromkeys(indices(members), b"salt"), note.to_open.floor)
+        asked = replace(note, turn=0, to_open=turnout)
         return NOTE.decode(group[tallier].receive(leader, NOTE.encode(asked), group.now)).share
 
-    assert share(b"\x01") is None
-    assert share(b"\x1f") == share(b"\x1f") is not None
-    assert share(b"\x1e") is None
+    assert share(0b00001) is None
+    assert share(0b11111) == share(0b11111) is not None
+    assert share(0b11110) is None
+
+
+@pytest.mark.parametrize(
+    ("talliers", "is_answered"), [("a", False), ("ab", False), ("ae", True), ("abc", True)]
+)
+def test_a_leader_needs_two_accomplices_to_take_all_masks_off(talliers, is_answered):
+    group = Pools("abcde")
+    group.intercept = lambda sender, receiver, note: note.request is not None
+    group.add("e", blobs([A, B]))
+    group.end_epoch()
+    while not (found := [note for _, _, note in group.notes if note.request]):
+        group.gossip(rounds=1)
+    request = read_pass(found[0].request, group.terms).request
+    key = replace(request.key, term=99, leader=0)
+    request = replace(request, key=key, talliers=dict.fromkeys(talliers, b""))
+    note = replace(found[0], turn=0, key=key, request=sign_request(request, NameSigner("a")))
+    answer = NOTE.decode(group["e"].receive("a", NOTE.encode(note), group.now))
+    assert (answer.partial is not None) == is_answered
 
 
 def residuals(group, rows):
@@ -141,9 +165,8 @@ def residuals(group, rows):
     for seen in passes_seen(group):
         request = seen.pass_.request
         if isinstance(request.question, Centres) and len(seen.shares) == len(request.talliers) - 1:
-            leader, salts = group.roster[request.key.leader], seen.turnout.salts
-            members = unpack_members(seen.turnout.members)
-            sites = {s: salts.get(i, b"") for i, s in enumerate(group.roster) if members >> i & 1}
+            leader = group.roster[request.key.leader]
+            sites = {group.roster[i]: salt for i, salt in seen.turnout.salt_of_each().items()}
             noise, size = 0, len(request.question.noise)
             for tallier in seen.shares.keys() - {leader}:
                 keys, name = group.keys[tallier], seen.pass_.name

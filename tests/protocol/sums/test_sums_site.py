@@ -267,6 +267,7 @@ def held_back(group, field):
         ("partial", lambda partial: replace(partial, vector=b"short"), "does not hold"),
         ("partial", lambda partial: replace(partial, covered={0: b"\x07"}), "not theirs"),
         ("to_open", lambda turnout: replace(turnout, members=b"\xff"), "outside the roster"),
+        ("to_open", lambda turnout: replace(turnout, salts=b""), "one salt for each"),
         ("share", lambda share: share[:-5], "does not hold"),
     ],
 )

@@ -1,11 +1,13 @@
 """What the digests that a site holds mean for its next pool."""
 
 from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
 
 from dsmeans.protocol.setup import Terms
 from dsmeans.protocol.sums.coverage import Coverage, Pooled
-from dsmeans.protocol.sums.leader import Opened
-from dsmeans.protocol.sums.messages import Question
+from dsmeans.protocol.sums.messages import Question, Request
 from dsmeans.protocol.sums.passes.centres import resumed_centres
 from dsmeans.protocol.sums.passes.count import RowCount
 from dsmeans.protocol.sums.passes.question import Outcome, Rules, Totals
@@ -16,6 +18,14 @@ from dsmeans.protocol.wire.roster import Roster, unpack_members
 _EARLIER_POOLS = 3
 # Rows wait for later ones until they would fill a cell for each known cluster, or so many cells.
 _FEWEST_CELLS = 4
+
+
+class Opened(NamedTuple):
+    request: Request
+    sums: np.ndarray
+    rules: Rules
+    # For each epoch, the members that had rows of it.
+    covered: dict[int, bytes]
 
 
 class Books:

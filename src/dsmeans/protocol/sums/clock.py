@@ -12,11 +12,16 @@ from dsmeans.protocol.sums.messages import Note
 _CONTACT_ROUNDS = 2
 # A site that hears nothing for so many times its patience is alone.
 _ALONE_PATIENCES = 3
+# Waits that stretch further make passes too slow. Losing 30% of messages stretches them twofold.
+_MOST_STRETCH = 3
 
 
 class Clock:
     def __init__(self, pace: Pace):
         self.now = 0.0
+        self._pace = pace
+        # When a pool came to be wanted: in seconds, and by this clock.
+        self._began: tuple[float, float] | None = None
         self._alone_rounds = _ALONE_PATIENCES * pace.patience_rounds
         self._silent_rounds = 0
         self._per_answer = 0.0
@@ -26,7 +31,14 @@ class Clock:
     def is_alone(self) -> bool:
         return self._silent_rounds >= self._alone_rounds
 
-    def run_round(self, n_probes: int) -> None:
+    def is_slow(self, seconds: float) -> bool:
+        """Whether it has fallen far behind real time, which is now at `seconds`."""
+        began_seconds, began = self._began or (seconds, self.now)
+        n_rounds = (seconds - began_seconds) / self._pace.round_seconds
+        return n_rounds > max(self._pace.patience_rounds, _MOST_STRETCH * (self.now - began))
+
+    def run_round(self, n_probes: int, seconds: float) -> None:
+        self._began = self._began or (seconds, self.now)
         # A site that can call no one keeps time by its own rounds, while others call it.
         if self.is_alone or not (n_probes or self._silent_rounds):
             self.now += 1
@@ -35,7 +47,7 @@ class Clock:
 
     def rest(self) -> None:
         """No pool is wanted, so what was heard will be stale by the next."""
-        self._silent_rounds, self._heard = 0, {}
+        self._silent_rounds, self._heard, self._began = 0, {}, None
 
     def hear(self, peer: str, note: Note) -> None:
         if note.is_probe and note.turn == 1:

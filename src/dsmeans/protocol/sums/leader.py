@@ -4,30 +4,19 @@ A leader is a turn, not an office. It stores nothing, and if it fails, another s
 last question.
 """
 
-from typing import NamedTuple
-
-import numpy as np
-
 from dsmeans.protocol.setup import Setup
 from dsmeans.protocol.sums import masks
+from dsmeans.protocol.sums.books import Opened
 from dsmeans.protocol.sums.clock import Clock
+from dsmeans.protocol.sums.course import Course
 from dsmeans.protocol.sums.member import Member
-from dsmeans.protocol.sums.messages import (
-    TOKEN_BYTES,
-    Key,
-    Note,
-    Partial,
-    Question,
-    Request,
-    sign_request,
-)
+from dsmeans.protocol.sums.messages import Key, Note, Partial, Request, sign_request
 from dsmeans.protocol.sums.order import Order
 from dsmeans.protocol.sums.passes.pool import TALLIERS
-from dsmeans.protocol.sums.passes.question import Rules
 from dsmeans.protocol.sums.relay import ROUNDS_PER_LEVEL, Relay
 from dsmeans.protocol.wire.roster import Roster, unpack_members
 
-# Rounds to look for a full set of talliers, before one other site will do.
+# Rounds to look for a full set of talliers, before a pool with one other site will do.
 _SEARCH_ROUNDS = 3
 # Rounds with no new sums, beyond what relays wait, after which the missing sites are left out.
 _QUIET_ROUNDS = 3
@@ -35,12 +24,9 @@ _QUIET_ROUNDS = 3
 _TALLY_ROUNDS = 6
 
 
-class Opened(NamedTuple):
-    request: Request
-    sums: np.ndarray
-    rules: Rules
-    # For each epoch, the members that had rows of it.
-    covered: dict[int, bytes]
+def could_have_more_talliers(request: Request, clock: Clock) -> bool:
+    """Whether this site could lead a pass that all may answer, where this one is just for two."""
+    return len(request.talliers) < TALLIERS <= 1 + len(clock.in_contact())
 
 
 class Leader:
@@ -51,24 +37,21 @@ class Leader:
         member: Member,
         clock: Clock,
         order: Order,
-        question: Question,
-        spans: list[int],
+        course: Course,
     ):
         self._setup, self._roster, self._member, self._clock = setup, roster, member, clock
-        self._order, self.spans = order, spans
-        self.token = setup.entropy(TOKEN_BYTES)
-        self.n_opened = 0
+        self._order, self.course = order, course
         self._key: Key | None = None
         self._talliers: dict[str, bytes] = {}
         # Talliers that gave no share. They may be in contact and still unable to.
         self._failed: set[str] = set()
         # Those that have answered any pass of this pool. The first pass waits for everyone.
         self._awaited = 0
-        self.ask(question)
+        self.ask()
 
-    def ask(self, question: Question) -> None:
-        """Make this the question of the next pass."""
-        self._question, self._since = question, self._clock.now
+    def ask(self) -> None:
+        """Leave the last pass, so that `work` begins one on the course's question."""
+        self._since = self._clock.now
         self._relay: Relay | None = None
         # Once the pass is closed: its total, and the talliers' shares.
         self._total: Partial | None = None
@@ -78,14 +61,16 @@ class Leader:
     @property
     def is_superseded(self) -> bool:
         key = self._member.live_key
-        return key is not None and key.token != self.token
+        return key is not None and key.token != self.course.token
 
     def work(self, epoch: int, basis: list[tuple[int, str]], may_be_alone: bool) -> None:
         """Begin the pass, if it has not begun and there are talliers."""
         self._talliers = self._talliers or self._choose_talliers(may_be_alone)
         if self._relay is None and self._talliers:
             self._key = key = self._next_key()
-            request = Request(key, epoch, self._talliers, basis, self._question, self.spans)
+            request = Request(
+                key, epoch, self._talliers, basis, self.course.question, self.course.spans
+            )
             pass_ = self._member.decode(sign_request(request, self._setup.signer))
             self._relay = self._member.begin(pass_)
 
@@ -97,16 +82,15 @@ class Leader:
         assert self._total
         if self._shares.keys() == self._talliers.keys():
             if (sums := masks.opened(self._total.vector, self._shares.values())) is not None:
-                self.n_opened += 1
-                if len(self._talliers) < min(TALLIERS, self._awaited.bit_count()):
-                    self._talliers = {}
+                if could_have_more_talliers(relay.pass_.request, self._clock):
+                    self._talliers, self._awaited = {}, 0
                 rules = relay.pass_.rules(self._setup.terms, self._total.turnout.floor)
                 return Opened(relay.pass_.request, sums, rules, self._total.covered)
         elif self._clock.now - self._since <= _TALLY_ROUNDS and not self._has_lost_a_tallier:
             return None
         self._failed.update(self.owing())
         self._talliers = {}
-        self.ask(self._question)
+        self.ask()
         return None
 
     def hear(self, peer: str, note: Note) -> None:
@@ -140,7 +124,7 @@ class Leader:
         is_highest = last and last == heard and last.term == self._member.term
         term = self._member.term + (not is_highest)
         priority, number = -self._order.place(self._member.index), last.number + 1 if last else 0
-        return Key(term, priority, self._member.index, self.token, number)
+        return Key(term, priority, self._member.index, self.course.token, number)
 
     def _close(self, relay: Relay) -> bool:
         """Take no more sums, if all that are expected have come or no more are coming."""
@@ -153,7 +137,7 @@ class Leader:
             return False
         if not members or not (share := self._member.share(relay, relay.total().turnout)):
             self._talliers, self._awaited = {}, 0
-            self.ask(self._question)
+            self.ask()
             return False
         self._total, self._shares, self._since = relay.total(), {self._setup.name: share}, now
         self._awaited |= unpack_members(self._total.turnout.members)

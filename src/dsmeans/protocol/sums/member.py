@@ -1,7 +1,7 @@
 """What every site does in a pool: follow the newest pass, answer it, relay it and perhaps tally it.
 
 Passes are taken in the order of their keys, and never gone back to. So in one life a site answers a
-pass once and gives one share of it. Salts and the tokens of lives extend both across restarts.
+pass once and gives one share of it. A later life answers under a new salt, and gives no share.
 """
 
 from dsmeans.protocol.setup import Setup
@@ -11,7 +11,7 @@ from dsmeans.protocol.sums.messages import TOKEN_BYTES, Key, Note, Pass, Turnout
 from dsmeans.protocol.sums.order import Order
 from dsmeans.protocol.sums.relay import ROUNDS_PER_LEVEL, Relay, check_partial, check_turnout
 from dsmeans.protocol.wire.format import BadMessage
-from dsmeans.protocol.wire.roster import Roster, indices, unpack_members
+from dsmeans.protocol.wire.roster import Roster, unpack_members
 
 # With no new pass for so many times a site's patience, the leader is taken to be gone.
 _LEADER_PATIENCES = 2
@@ -183,7 +183,7 @@ class Member:
         talliers, members = pass_.request.talliers, unpack_members(turnout.members)
         has_company = members.bit_count() > 1 or len(talliers) == 1
         if relay.shared is None and talliers.get(setup.name) == self.life and has_company:
-            salts = {self._roster.names[i]: turnout.salts.get(i, b"") for i in indices(members)}
+            salts = {self._roster.names[i]: salt for i, salt in turnout.salt_of_each().items()}
             rows = masks.noise_of_each(max(turnout.floor, setup.terms.min_rows), len(talliers))
             noise = pass_.request.question.noise
             share = masks.share(

@@ -1,8 +1,9 @@
 """What sites say to each other during a pool. Each note stands alone, so any may be lost."""
 
 import hashlib
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Self
 
 import msgspec
 
@@ -14,13 +15,17 @@ from dsmeans.protocol.sums.passes.count import RowCount
 from dsmeans.protocol.sums.passes.question import Rules, most_cells
 from dsmeans.protocol.sums.passes.survey import Magnitudes, Ranges
 from dsmeans.protocol.wire.format import BadMessage, Count, Epoch, Fingerprint, Format
+from dsmeans.protocol.wire.roster import indices, pack_members, unpack_members
 
 # A question, its answer and the receipt take five turns at most, and a share two more.
 MAX_TURNS = 8
 TOKEN_BYTES = 8
+# A salt only has to differ from the few with which earlier lives may have answered the same pass.
+SALT_BYTES = 4
 
 Question = RowCount | Magnitudes | Ranges | Centres
 Token = Annotated[bytes, msgspec.Meta(max_length=TOKEN_BYTES)]
+Floor = Annotated[int, msgspec.Meta(ge=1, le=2**62)]
 
 
 class Key(msgspec.Struct, array_like=True, frozen=True, order=True, gc=False):
@@ -94,10 +99,19 @@ class Turnout(msgspec.Struct, array_like=True, frozen=True):
     """Who has added to a vector. Sets of members have a bit for each."""
 
     members: bytes
-    # By member, for those that have just started and so may have answered in an earlier life.
-    salts: dict[Count, Token]
+    # The salts of their masks, one after another, from the highest member down.
+    salts: bytes
     # The highest floor among them, which sets the noise.
-    floor: Annotated[int, msgspec.Meta(ge=1, le=2**62)]
+    floor: Floor
+
+    @classmethod
+    def of(cls, salts: Mapping[int, bytes], floor: int) -> Self:
+        members = sum(1 << member for member in salts)
+        return cls(pack_members(members), b"".join(map(salts.__getitem__, indices(members))), floor)
+
+    def salt_of_each(self) -> dict[int, bytes]:
+        members = enumerate(indices(unpack_members(self.members)))
+        return {member: self.salts[SALT_BYTES * i : SALT_BYTES * (i + 1)] for i, member in members}
 
 
 class Partial(msgspec.Struct, array_like=True, frozen=True):
@@ -133,7 +147,28 @@ class Note(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     partial: Partial | None = None
     to_open: Turnout | None = None
     share: bytes | None = None
+    # Whether the sender would pool its rows with the receiver's alone.
+    is_stranded: bool = False
 
 
-# Its first byte tells it from the messages of agreement.
+class PairQuestion(msgspec.Struct, tag=0, array_like=True):
+    request: bytes
+    floor: Floor
+
+
+class PairAnswer(msgspec.Struct, tag=1, array_like=True):
+    # Of the pass.
+    name: bytes
+    # The higher of the two sites'.
+    floor: Floor
+    epochs: list[Epoch]
+    salt: Token
+    # The noisy sums, under the asker's mask.
+    vector: bytes
+
+
+# Their first bytes tell them from each other, and from the messages of agreement.
 NOTE = Format("note", Note, version=2)
+PAIR: Format[PairQuestion | PairAnswer] = Format(
+    "message of a pair", PairQuestion | PairAnswer, version=3
+)

@@ -3,84 +3,67 @@
 import math
 import random
 from collections.abc import Container, Sequence
-from typing import Protocol
 
-from dsmeans.clustering.model import Model
-from dsmeans.protocol.events import Summed
-from dsmeans.protocol.setup import Setup
 from dsmeans.protocol.site import Call
 from dsmeans.protocol.sums import masks
-from dsmeans.protocol.sums.books import Books
 from dsmeans.protocol.sums.clock import Clock
-from dsmeans.protocol.sums.leader import Leader, Opened
+from dsmeans.protocol.sums.course import Course, Host
+from dsmeans.protocol.sums.leader import Leader, could_have_more_talliers
 from dsmeans.protocol.sums.member import Member
 from dsmeans.protocol.sums.messages import (
     MAX_TURNS,
     NOTE,
-    TOKEN_BYTES,
+    PAIR,
+    SALT_BYTES,
     Note,
+    PairAnswer,
+    PairQuestion,
     Partial,
     Question,
     Turnout,
 )
 from dsmeans.protocol.sums.order import Order
+from dsmeans.protocol.sums.pair import Pair
 from dsmeans.protocol.sums.passes.count import RowCount
-from dsmeans.protocol.sums.passes.question import Outcome
-from dsmeans.protocol.sums.passes.spans import in_spans, plan_spans
+from dsmeans.protocol.sums.passes.pool import TALLIERS
 from dsmeans.protocol.sums.relay import ROUNDS_PER_LEVEL, Relay
 from dsmeans.protocol.sums.stock import Stock
 from dsmeans.protocol.wire.format import BadMessage, fingerprint
-from dsmeans.protocol.wire.roster import Roster, pack_members
+from dsmeans.protocol.wire.roster import Roster
 
 # The site in place p of an epoch's order leads if no one has after this many times log2(1 + p)
 # rounds. That is time enough to hear of the first, and short even if half the sites are gone.
 _ROUNDS_PER_PLACE = 4
-
-
-class Host(Protocol):
-    """What a pool needs of its site."""
-
-    may_release: bool
-    backlog_epoch: int | None
-    model: Model | None
-
-    @property
-    def awaits_backlog(self) -> bool: ...
-
-    def holds(self, basis: list[tuple[int, str]]) -> bool:
-        """Whether it has these digests, by epoch and site, as far as they are in the window."""
-
-    def record(self, summed: Summed) -> None: ...
-
-    def publish(
-        self, epoch: int, outcome: Outcome, token: bytes, covered: dict[int, bytes]
-    ) -> None:
-        """Make a pool's digest."""
+# Two sites pool alone only if each has rows for a cell in each cluster, and for at least so many.
+_FEWEST_PAIR_CELLS = 8
 
 
 class Pooling:
-    def __init__(
-        self, setup: Setup, roster: Roster, stock: Stock, books: Books, host: Host, first_epoch: int
-    ):
-        """`first_epoch` is open now. An earlier life may have answered passes up to that one."""
+    def __init__(self, host: Host, roster: Roster, stock: Stock):
+        setup = host.setup
         assert setup.keys is not None
-        self._setup, self._roster, self._stock, self._books = setup, roster, stock, books
-        self._host, self._keys, self._first_epoch = host, setup.keys, first_epoch
+        self._setup, self._roster, self._stock, self._books = setup, roster, stock, host.books
+        self._host, self._keys = host, setup.keys
         public = b"".join(map(setup.keys.roster.__getitem__, roster.names))
         self._fingerprint = fingerprint(public) ^ roster.fingerprint
         self._clock = Clock(setup.pace)
         self._member = Member(setup, roster, self._clock)
         self._leader: Leader | None = None
+        self._pair: Pair | None = None
         self._heard_wanted: int | None = None
         # When this site found that a pool is wanted and none is under way.
         self._leaderless_since: float | None = None
         # Of a pool that has not ended. If its leader is gone, the next one goes on from here.
-        self._last_question: Question | None = None
-        self._last_spans: list[int] = []
+        self._last_asked: tuple[Question, list[int]] | None = None
 
     @property
     def is_active(self) -> bool:
         return bool(self._leader or self._member.live_key) or self._is_wanted
+
+    @property
+    def is_awaited(self) -> bool:
+        """Whether this site waits for a pool's end, rather than just helping others to theirs."""
+        return self.is_active and bool(self._stock.waiting() or not self._books.leaders)
 
     @property
     def _is_wanted(self) -> bool:
@@ -95,19 +78,20 @@ class Pooling:
     def end(self, token: bytes) -> None:
         """The digest of a pool has come."""
         self._member.end(token)
-        self._last_question = None
+        self._last_asked = None
 
     # Notes
 
     def run_round(
-        self, peers: Sequence[str], callable_: Container[str], rng: random.Random
+        self, peers: Sequence[str], callable_: Container[str], rng: random.Random, now: float
     ) -> list[Call]:
         """Call some peers at random, and those next to this site in the tree."""
+        self._review_pair(now)
         if not self.is_active:
             self._clock.rest()
             return []
         probed = rng.sample(peers, min(self._setup.pace.contacts, len(peers)))
-        self._clock.run_round(len(probed))
+        self._clock.run_round(len(probed), now)
         self._work()
         owing = self._leader.owing() if self._leader else []
         called = dict.fromkeys([*self.urgent(callable_), *self._member.partners(), *owing, *probed])
@@ -124,16 +108,16 @@ class Pooling:
     def call(self, peer: str, is_probe: bool = False) -> Call:
         return Call(peer, NOTE.encode(self._note(peer, None, is_probe)))
 
-    def answer(self, peer: str, note: Note) -> bytes | None:
+    def answer(self, peer: str, note: Note, now: float) -> bytes | None:
         if note.roster != self._fingerprint:
             return None
         pass_ = self._member.read(note)
-        # Salts rest on this: no earlier life has answered a pass of an epoch that is yet to open.
         if pass_ and pass_.request.epoch > self._books.newest + 1:
             raise BadMessage(
                 f"a pass is about epoch {pass_.request.epoch}, which lies in the future"
             )
         self._clock.hear(peer, note)
+        self._review_pair(now)
         self._member.hear(peer, note, pass_)
         if note.wanted == self._books.newest:
             self._heard_wanted = note.wanted
@@ -146,17 +130,53 @@ class Pooling:
         has_payload = reply.request or reply.partial or reply.to_open or reply.share
         wants_request = reply.needs_request and note.has_request and note.key == reply.key
         is_owed = note.turn == 0 or note.partial or note.request
-        return NOTE.encode(reply) if has_payload or wants_request or is_owed else None
+        if has_payload or wants_request or is_owed:
+            return NOTE.encode(reply)
+        question = note.is_stranded and self._may_ask and self._pair and self._pair.ask(peer, now)
+        return PAIR.encode(question) if question else None
 
     def _note(self, peer: str, theirs: Note | None, is_probe: bool) -> Note:
         member, turn = self._member, theirs.turn + 1 if theirs else 0
         note = Note(turn, is_probe, self._fingerprint, member.life, member.term)
         if self._is_wanted and not self._books.leaders:
             note.wanted = self._books.newest
+        note.is_stranded = self._pair is not None
         member.fill(note, peer, theirs)
         if self._leader:
             self._leader.fill(note, peer)
         return note
+
+    # Pairs
+
+    def answer_in_pair(
+        self, peer: str, message: PairQuestion | PairAnswer, now: float
+    ) -> bytes | None:
+        self._review_pair(now)
+        reply: PairQuestion | PairAnswer | None = None
+        if self._pair and isinstance(message, PairQuestion):
+            reply = self._pair.answer(peer, message, now)
+        elif self._pair and isinstance(message, PairAnswer) and self._may_ask:
+            reply = self._pair.follow(peer, message, now)
+        return PAIR.encode(reply) if reply else None
+
+    @property
+    def _may_ask(self) -> bool:
+        """A site makes one digest in an epoch."""
+        has_turn = self._setup.name not in self._books.leaders and not self._host.awaits_backlog
+        return has_turn and not self._leader
+
+    def _review_pair(self, now: float) -> None:
+        is_stranded = self._clock.is_slow(now) and self._has_rows_at_risk(now)
+        self._pair = (self._pair or Pair(self._host, self._roster)) if is_stranded else None
+
+    def _has_rows_at_risk(self, now: float) -> bool:
+        """Whether enough rows for a pair wait, and some have missed a whole epoch's pool."""
+        terms, model, epochs = self._setup.terms, self._host.model, self._stock.waiting()
+        if not (epochs and self._host.may_release):
+            return False
+        is_old = now / terms.epoch_seconds - epochs[0] >= max(terms.window / 2, 2)
+        n_cells = max(model.n_clusters if model else 0, _FEWEST_PAIR_CELLS)
+        return is_old and self._stock.n_rows(epochs) >= n_cells * self._setup.floor
 
     # Leading
 
@@ -173,27 +193,12 @@ class Pooling:
                 self._leader.work(self._books.newest, self._books.basis, may_be_alone)
             if (relay := self._member.relay) and not relay.has_answered:
                 self._add_own_sums(relay)
-            if not (self._leader and (opened := self._leader.opened())):
+            if not ((leader := self._leader) and (opened := leader.opened())):
                 return
-            self._follow(self._leader, opened)
-
-    def _follow(self, leader: Leader, opened: Opened) -> None:
-        epoch, model, terms = opened.request.epoch, self._host.model, self._setup.terms
-        n_clusters = model.n_clusters if model else 0
-        step = self._books.follow(opened, n_clusters if leader.n_opened == 1 else None)
-        if opened.request.question == RowCount(by_lateness=True):
-            leader.spans = plan_spans(opened.sums, n_clusters, opened.rules)
-        if step is not None and not isinstance(step, Outcome):
-            leader.ask(step)
-            return
-        if epoch <= self._books.newest - terms.window:
-            leader.ask(opened.request.question)  # It has outlasted its rows, so is not the last.
-            return
-        # With no cells, the rows wait for the next epoch's, unless there is none.
-        outcome = step or Outcome.empty(len(terms.columns))
-        covered = opened.covered if len(outcome.cells) or epoch == terms.last_epoch else {}
-        self._leader = None
-        self._host.publish(epoch, outcome, leader.token, covered)
+            if leader.course.follow(opened):
+                leader.ask()
+            else:
+                self._leader = None
 
     def _review_leader(self) -> None:
         member, now = self._member, self._clock.now
@@ -201,24 +206,24 @@ class Pooling:
         if self._leader and self._leader.is_superseded:
             self._leader = None
         # A site that restarted while it led need not wait to find that the leader is gone.
-        is_orphaned = key is not None and key.leader == member.index and not self._leader
+        is_orphaned = key is not None and key.leader == member.index
+        # A leader that reaches only one site gives way to it, if that one reaches more.
+        request = member.relay.pass_.request if key and member.relay else None
+        takes_over = is_orphaned or (request and could_have_more_talliers(request, self._clock))
         # A site leads once in an epoch, and saves that turn for its own backlog.
         may_lead = self._is_wanted and not self._host.awaits_backlog
-        if self._leader or (key and not is_orphaned) or not may_lead:
+        if self._leader or (key and not takes_over) or not may_lead:
             self._leaderless_since = None
             return
         if self._leaderless_since is None:
             self._leaderless_since = now
         order = Order(len(self._roster), b"%d" % self._books.newest)
         delay = _ROUNDS_PER_PLACE * math.log2(1 + order.place(member.index))
-        if is_orphaned or now - self._leaderless_since >= delay:
+        if takes_over or now - self._leaderless_since >= delay:
             if key:
                 member.end(key.token)
-            question = self._last_question or self._books.first_question()
-            spans = self._last_spans if self._last_question else []
-            self._leader = Leader(
-                self._setup, self._roster, member, self._clock, order, question, spans
-            )
+            course = Course(self._host, *(self._last_asked or (self._books.first_question(), [])))
+            self._leader = Leader(self._setup, self._roster, member, self._clock, order, course)
 
     # Answering
 
@@ -226,23 +231,18 @@ class Pooling:
         pass_, setup, now = relay.pass_, self._setup, self._clock.now
         request, question = pass_.request, pass_.request.question
         if not isinstance(question, RowCount):
-            self._last_question, self._last_spans = question, request.spans
-        # A leader that is its own only tallier could read this site's sums.
-        is_hidden = len(request.talliers) > 1 or setup.name in request.talliers
+            self._last_asked = question, request.spans
+        # The leader picks the talliers. With fewer, it would need fewer accomplices to read sums.
+        is_hidden = len(request.talliers) >= TALLIERS or setup.name in request.talliers
         # A site whose clock is a moment behind waits for its epoch to close.
         is_early = request.epoch > self._books.newest and now - relay.began < ROUNDS_PER_LEVEL
         if is_early or not (is_hidden and self._host.holds(request.basis)):
             return
-        epochs = [epoch for epoch in self._stock.waiting() if epoch <= request.epoch]
-        sums = question.sums(in_spans(self._stock.pieces(epochs), request.spans))
-        salt = setup.entropy(TOKEN_BYTES) if request.epoch <= self._first_epoch else b""
-        talliers, index = tuple(request.talliers), self._member.index
+        epochs, sums = self._host.give(pass_)
+        salt, talliers = setup.entropy(SALT_BYTES), tuple(request.talliers)
         vector = masks.masked(sums, self._keys, setup.name, talliers, pass_.name, salt)
-        me = pack_members(1 << index)
-        turnout = Turnout(me, {index: salt} if salt else {}, setup.floor)
-        relay.take(setup.name, Partial(turnout, dict.fromkeys(epochs, me), vector), now)
+        turnout = Turnout.of({self._member.index: salt}, setup.floor)
+        relay.take(
+            setup.name, Partial(turnout, dict.fromkeys(epochs, turnout.members), vector), now
+        )
         relay.has_answered = True
-        if epochs:
-            self._stock.count_pass([] if isinstance(question, RowCount) else epochs)
-            kind, n_rows = type(question).__name__, self._stock.n_rows(epochs)
-            self._host.record(Summed(request.epoch, pass_.name, kind, talliers, n_rows, len(sums)))

@@ -7,7 +7,7 @@ from any other, and gives its sums to that one. So a site that is down delays no
 from collections.abc import Iterable
 
 from dsmeans.protocol.sums import masks
-from dsmeans.protocol.sums.messages import Partial, Pass, Turnout
+from dsmeans.protocol.sums.messages import SALT_BYTES, Partial, Pass, Turnout
 from dsmeans.protocol.wire.format import BadMessage
 from dsmeans.protocol.wire.roster import Roster, pack_members, unpack_members
 
@@ -84,6 +84,8 @@ def check_turnout(turnout: Turnout, roster: Roster, floor: int) -> int:
     members = unpack_members(turnout.members)
     if not 0 < members <= roster.everyone or turnout.floor < floor:
         raise BadMessage("sums are of sites outside the roster, or under the floor")
+    if len(turnout.salts) != SALT_BYTES * members.bit_count():
+        raise BadMessage("sums do not come with one salt for each site")
     return members
 
 
@@ -106,10 +108,7 @@ def _added(partials: list[Partial]) -> Partial:
     for partial in partials:
         for epoch, members in partial.covered.items():
             covered[epoch] = covered.get(epoch, 0) | unpack_members(members)
-    turnout = Turnout(
-        pack_members(sum(map(_members, partials))),
-        {site: salt for partial in partials for site, salt in partial.turnout.salts.items()},
-        max(partial.turnout.floor for partial in partials),
-    )
+    salts = {m: salt for partial in partials for m, salt in partial.turnout.salt_of_each().items()}
+    turnout = Turnout.of(salts, max(partial.turnout.floor for partial in partials))
     packed = {epoch: pack_members(members) for epoch, members in sorted(covered.items())}
     return Partial(turnout, packed, masks.add(partial.vector for partial in partials))

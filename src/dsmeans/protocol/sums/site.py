@@ -9,6 +9,8 @@
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 
+import numpy as np
+
 from dsmeans.clustering.cells import Cells
 from dsmeans.errors import InputError
 from dsmeans.protocol.agreement.difference import Difference
@@ -21,9 +23,11 @@ from dsmeans.protocol.setup import Setup
 from dsmeans.protocol.site import Call, Contribution
 from dsmeans.protocol.sums.books import Books
 from dsmeans.protocol.sums.coverage import POOL, Pooled, PoolRecord, read_pooled
-from dsmeans.protocol.sums.messages import NOTE
+from dsmeans.protocol.sums.messages import NOTE, PAIR, Pass
 from dsmeans.protocol.sums.own_part import own_and_others
+from dsmeans.protocol.sums.passes.count import RowCount
 from dsmeans.protocol.sums.passes.question import Outcome, most_cells
+from dsmeans.protocol.sums.passes.spans import in_spans
 from dsmeans.protocol.sums.pooling import Pooling
 from dsmeans.protocol.sums.stock import Stock
 from dsmeans.protocol.wire.format import Format
@@ -47,7 +51,7 @@ class SumsSite(AgreeingSite):
         # By fingerprint: the present one, and those that digests in the window were made under.
         self._rosters = {r.fingerprint: r for r in (*map(self._roster_of, stored), self._roster)}
         self._stock = Stock(self._intake, records)
-        self._books = Books(self.terms, self._roster)
+        self.books = Books(self.terms, self._roster)
         self._pooling = self._new_pooling()
         self._has_new_digest = self._must_tell = False
         super()._restore(records)
@@ -65,7 +69,7 @@ class SumsSite(AgreeingSite):
         """A site that has been struck off its own roster takes no part."""
         if self.name not in self._roster.index:
             return None
-        return Pooling(self.setup, self._roster, self._stock, self._books, self, self.epoch)
+        return Pooling(self, self._roster, self._stock)
 
     def set_peers(self, peers: Iterable[str]) -> None:
         super().set_peers(peers)
@@ -89,7 +93,7 @@ class SumsSite(AgreeingSite):
 
     def _review(self) -> None:
         """Bring all that follows from the digests up to date."""
-        books, newest = self._books, self._store.newest
+        books, newest = self.books, self._store.newest
         books.update([*map(self._read_pool, self._store)], self._roster, newest)
         index = self._roster.index.get(self.name, len(self._roster))
         oldest = newest - self.terms.window + 1
@@ -100,7 +104,7 @@ class SumsSite(AgreeingSite):
 
     def _round(self, now: float) -> list[Call]:
         calls = (
-            self._pooling.run_round(self.peers, self._callable, self._random)
+            self._pooling.run_round(self.peers, self._callable, self._random, now)
             if self._pooling
             else []
         )
@@ -124,7 +128,11 @@ class SumsSite(AgreeingSite):
     def _answer(self, peer: str, data: bytes, now: float) -> bytes | None:
         pooling = self._pooling
         if NOTE.claims(data) and peer in self._roster.index:
-            return pooling.answer(peer, NOTE.decode(data)) if pooling else None
+            return pooling.answer(peer, NOTE.decode(data), now) if pooling else None
+        if PAIR.claims(data) and peer in self._roster.index:
+            reply = pooling.answer_in_pair(peer, PAIR.decode(data), now) if pooling else None
+            # The two may not meet again for long, so they trade digests now.
+            return reply or GOSSIP.encode(Gossip(0, self._standing))
         answer = super()._answer(peer, data, now)
         # An idle site that cannot be called hears of a pool when it calls and has no other news.
         if pooling and answer and peer not in self._callable and pooling.is_active:
@@ -135,9 +143,18 @@ class SumsSite(AgreeingSite):
         oldest, store = self.epoch - self.terms.window, self._store
         return all(e < oldest or (s in self._roster.index and store.get(s, e)) for e, s in basis)
 
-    def record(self, summed: Summed) -> None:
-        self._events.append(summed)
-        self._forget_cached()
+    def give(self, pass_: Pass) -> tuple[list[int], np.ndarray]:
+        request, question, stock = pass_.request, pass_.request.question, self._stock
+        epochs = [epoch for epoch in stock.waiting() if epoch <= request.epoch]
+        sums = question.sums(in_spans(stock.pieces(epochs), request.spans))
+        if epochs:
+            stock.count_pass([] if isinstance(question, RowCount) else epochs)
+            kind, talliers = type(question).__name__, tuple(request.talliers)
+            self._events.append(
+                Summed(request.epoch, pass_.name, kind, talliers, stock.n_rows(epochs), len(sums))
+            )
+            self._forget_cached()
+        return epochs, sums
 
     def publish(
         self, epoch: int, outcome: Outcome, token: bytes, covered: dict[int, bytes]
@@ -186,7 +203,7 @@ class SumsSite(AgreeingSite):
                 )
 
     def _counted(self) -> list[Digest]:
-        return [pooled.digest for pooled in self._books.coverage.counted]
+        return [pooled.digest for pooled in self.books.coverage.counted]
 
     @property
     def _awaits_digests(self) -> bool:
@@ -212,7 +229,7 @@ class SumsSite(AgreeingSite):
 
     @property
     def settled(self) -> bool:
-        return super().settled and not self._is_pooling
+        return super().settled and not (self._pooling and self._pooling.is_awaited)
 
     def contributions(self) -> list[Contribution]:
         """A site knows its own rows, and only that."""
@@ -236,7 +253,7 @@ class SumsSite(AgreeingSite):
 
     def columns_apart(self) -> list[str]:
         """The site finds the others' rows by taking its own out of the last pool that it was in."""
-        for pooled in reversed(self._books.coverage.counted):
+        for pooled in reversed(self.books.coverage.counted):
             epochs = [e for e in pooled.epochs_of(self.name) if e in self._stock.covered()]
             if (strata := self._stock.pieces(epochs)) and len(cells := pooled.digest.cells):
                 if parts := own_and_others(Pieces.concatenate([*strata.values()]), cells):
@@ -247,6 +264,6 @@ class SumsSite(AgreeingSite):
     # Records
 
     def _more_records(self) -> dict[str, bytes]:
-        rosters = {pooled.roster for pooled in self._books.pools}
+        rosters = {pooled.roster for pooled in self.books.pools}
         records = {f"{_ROSTER_PREFIX}{r.fingerprint}": _ROSTER.encode(r.names) for r in rosters}
         return records | self._stock.records()
