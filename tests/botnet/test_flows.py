@@ -125,6 +125,15 @@ def test_an_unclear_date_needs_its_format(tmp_path):
     assert flows["start"][0] == T0 + 86_400
 
 
+def test_times_that_went_through_a_spreadsheet(tmp_path):
+    flow = ",10.0.0.1,192.0.2.7,6,80,1,60\n"
+    assert read(tmp_path, TABLE + "1 Jan 2024 08:00:00" + flow)[0]["start"][0] == T0
+    with pytest.raises(InputError, match="--time-format days"):
+        read(tmp_path, TABLE + "45292.375" + flow)
+    flows, _ = read(tmp_path, TABLE + "45292.375" + flow, time_format="days")
+    assert flows["start"][0] == T0 + 3_600
+
+
 def test_columns_can_be_named(tmp_path):
     text = TABLE.replace("src_ip", "client") + f"{T0},10.0.0.1,192.0.2.7,6,80,1,60\n"
     with pytest.raises(InputError, match="--field source=COLUMN"):

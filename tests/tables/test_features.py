@@ -36,6 +36,8 @@ def table_with(folder, name, values):
         ("when", np.arange(100) * 60 + 1_700_000_000, "timestamp"),
         ("order_date", SHUFFLED + 45_000, "timestamp"),
         ("seen", ["31/12/2024 10:00"] * 100, "timestamp"),
+        ("seen", ["22 Jul 2024", "July 4, 2024"] * 50, "timestamp"),
+        ("joined", SHUFFLED + 45_000, "timestamp"),
         ("address", [f"192.168.100.{100 + i}" for i in range(100)], "text"),
         ("note", [None] * 100, "empty"),
     ],

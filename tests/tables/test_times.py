@@ -20,6 +20,21 @@ def test_times_as_files_hold_them(cells, pattern):
     assert times.tolist() == [MARCH, MARCH + 6 * 3600]
 
 
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["01/03/2024", "22/03/2024"],
+        ["3/1/2024 12:00 AM", "3/22/2024 1:30 PM"],
+        ["01.03.24 00:00:00", "02.03.24 06:00:00"],
+    ],
+)
+def test_the_pattern_that_a_refusal_suggests_reads_the_file(cells):
+    with pytest.raises(InputError, match="day or its month first") as refusal:
+        column_times(pl.Series(cells), None)
+    pattern = str(refusal.value).split("'")[-2]
+    assert column_times(pl.Series(cells), pattern)[0] == MARCH
+
+
 def test_numbers_that_may_be_a_spreadsheets_days_are_not_guessed_at():
     with pytest.raises(InputError, match="--time-format days"):
         column_times(pl.Series(["45352", "45353"]), None)

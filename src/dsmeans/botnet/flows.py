@@ -22,7 +22,7 @@ from dsmeans.tables.infer.numbers import Marks, to_numbers
 from dsmeans.tables.options import ReadOptions
 from dsmeans.tables.source import Part, Source
 from dsmeans.tables.table import File
-from dsmeans.tables.times import to_seconds
+from dsmeans.tables.times import refuse_unclear_unit, to_seconds
 from dsmeans.words import counted, first_few
 
 FLOWS = pl.Schema(
@@ -92,6 +92,8 @@ class FlowReader:
             file, source, before = log.file, log.open(), self.totals
             place = f"{source.unit} {{}}" + (f" of {file.name}" if len(files) > 1 else "")
             with blaming(file.name):
+                if (start := log.layout.columns["start"]) in source.sample:
+                    refuse_unclear_unit(source.sample[start], self._options.time_format)
                 yield from self.read(source, log.layout, place)
                 self._check_skipped(before)
 

@@ -39,12 +39,12 @@ _CODE_DIGITS = {
     re.compile(r"\b((tele|cell)?phone|tel|fax|^mobile|ssn|ean|isbn)( (no|nr|number))?$"): 7,
 }
 _TIME_WORDS = frozenset({"timestamp", "datetime", "date", "ts"})
-_MAYBE_TIME_WORDS = frozenset(
-    {"time", "t", "epoch", "unix", "at", "created", "updated", "modified", "start", "end", "day"}
-)
+_EVENT_WORDS = frozenset({"created", "updated", "modified", "joined", "registered", "signup"})
+_MAYBE_TIME_WORDS = frozenset({"time", "t", "epoch", "unix", "at", "start", "end", "day"})
 _CLASS_NAMES = frozenset({"label", "labels", "class", "target", "cluster", "truth"})
 _DATE = (
     r"^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.](\d\d?|[A-Za-z]{3})[-/.]\d{2,4})([ T:].*)?$"
+    r"|^(\d\d? [A-Za-z]{3,9}|[A-Za-z]{3,9} \d\d?),? \d{4}([ ,].*)?$"
     r"|^\d\d?:\d\d(:\d\d)?([. ].*)?$"
 )
 _WITH_UNIT = r"^[-+]?\d[\d.,]*\s?([\p{L}°][\p{L}°/²³]{0,5})$"
@@ -278,6 +278,8 @@ def _is_timestamp(words: list[str], numbers: np.ndarray) -> bool:
         return True
     if _TIME_WORDS.intersection(words):
         return unix or calendar or in_order
+    if _EVENT_WORDS.intersection(words):
+        return unix or calendar
     if _MAYBE_TIME_WORDS.intersection(words) or words[-1].endswith("time"):
         return unix or (in_order and (calendar or words in (["time"], ["t"])))
     return unix and in_order and len(np.unique(numbers)) > _LEAST_ROWS
