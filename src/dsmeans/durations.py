@@ -47,6 +47,12 @@ def cut_window(
     return epoch_seconds, n_epochs
 
 
+def roughly(seconds: float) -> str:
+    """Such as "83 s", "12 min" or "3 h"."""
+    unit, size = ("s", 1) if seconds < 120 else ("min", 60) if seconds < 7_200 else ("h", 3_600)
+    return f"{seconds / size:,.0f} {unit}"
+
+
 def spelled(seconds: float) -> str:
     """Such as "7 d" or "90 s"."""
     name, unit = next(

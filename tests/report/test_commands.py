@@ -59,6 +59,13 @@ def test_simulate_reports_its_sites_and_figures(protocol):
     assert "bytes sent per site and epoch" in report()
 
 
+def test_simulate_reports_the_rows_that_are_too_old_for_its_window():
+    days = [f"2024-03-{1 + n // 20:02},{n % 2 * 50 + n % 7}.5" for n in range(200)]
+    Path("dated.csv").write_text("\n".join(["day,x", *days]))
+    run("simulate", "dated.csv", "--sites=2", "--time=day", "--window=3d", "--report=out.html")
+    assert "Not in it: 140 older rows" in report()
+
+
 @pytest.mark.parametrize("command", [["fit", "rows.csv"], ["simulate"], ["botnet", "rows.csv"]])
 @pytest.mark.parametrize(
     ("target", "cause"),

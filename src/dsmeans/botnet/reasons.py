@@ -13,6 +13,7 @@ from dsmeans.botnet.matching import Match
 from dsmeans.botnet.planes import Planes
 from dsmeans.botnet.ranking import Listing
 from dsmeans.botnet.services import ICMP, protocol_name
+from dsmeans.durations import roughly
 from dsmeans.words import counted, first_few
 
 _HOSTS_NAMED = 5
@@ -47,9 +48,9 @@ def talks(planes: Planes, channel: int) -> str:
     row = planes.channels.table.row(channel, named=True)
     how = ""
     if row["period"]:
-        how = f", one every {duration(row['period'])}"
+        how = f", one every {roughly(row['period'])}"
     elif row["lasting"]:
-        how = f", open for {duration(row['seconds'])} in all"
+        how = f", open for {roughly(row['seconds'])} in all"
     return f"Talks to {server(planes, channel)}: {counted(row['flows'], 'flow')}{how}."
 
 
@@ -58,9 +59,9 @@ def stands_out(planes: Planes, listing: Listing, *, is_control: bool) -> Iterato
     flows = counted(row["flows"], "flow")
     if row["period"]:
         jitter = f", give or take {row['jitter']:.0%}" if row["jitter"] >= _LEAST_JITTER else ""
-        yield f"Calls every {duration(row['period'])}{jitter}, in {flows}."
+        yield f"Calls every {roughly(row['period'])}{jitter}, in {flows}."
     if row["long_open"]:
-        yield f"Was open for {duration(row['seconds'])} in all, in {flows}."
+        yield f"Was open for {roughly(row['seconds'])} in all, in {flows}."
     if 2 * row["failed"] > row["flows"]:
         which = "any" if row["failed"] == row["flows"] else f"{row['failed']:,}"
         yield f"Nobody answered {which} of them."
@@ -70,7 +71,7 @@ def stands_out(planes: Planes, listing: Listing, *, is_control: bool) -> Iterato
         yield "Its host is flagged, and this is the likeliest way that it takes orders."
     here = counted(listing.here, "other host") if listing.here else "no other host"
     there = f", and at about {listing.elsewhere:,} elsewhere" if listing.elsewhere else ""
-    yield f"Its like is seen at {here} here{there}."
+    yield f"A similar channel is seen at {here} here{there}."
 
 
 def overlaps(planes: Planes, host: int, overlap: Overlap) -> str:
@@ -98,17 +99,11 @@ def in_step(planes: Planes, host: int, step: Step) -> str:
 
 
 def elsewhere(n_suspects: int) -> str:
-    return f"Its like is seen at about {counted(n_suspects, 'suspect')} of other sites."
+    return f"A similar channel is seen at about {counted(n_suspects, 'suspect')} of other sites."
 
 
 def names(planes: Planes, hosts: np.ndarray) -> tuple[str, ...]:
     return tuple(map(address_text, planes.hosts.gather(hosts)))
-
-
-def duration(seconds: float) -> str:
-    if seconds < 120:
-        return f"{seconds:.0f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 7_200 else f"{seconds / 3_600:.0f} h"
 
 
 def _service(protocol: int, port: int) -> str:

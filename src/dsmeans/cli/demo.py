@@ -1,7 +1,5 @@
 """`dsmeans demo`: a consortium of real nodes on this machine."""
 
-import signal
-import sys
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
@@ -25,8 +23,6 @@ def demo(
     announce_compilation()
     from dsmeans.node.demo.story import run_demo
 
-    for number in (signal.SIGTERM, signal.SIGHUP):  # Unwind, so that no node is left behind.
-        signal.signal(number, lambda received, _: sys.exit(128 + received))
     outcome = run_demo(sites, seconds, seed, tell=note, show=lambda scene: note(_describe(scene)))
     if json:
         print_json(outcome.summary())

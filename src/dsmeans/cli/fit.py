@@ -51,17 +51,16 @@ def fit(
 ) -> None:
     """Find the clusters in a table, and how many there are."""
     announce_compilation()
+    from dsmeans.tables.batch import Batch
     from dsmeans.tables.features import choose_columns
     from dsmeans.tables.fitting import first_batches, fit_batches
-    from dsmeans.tables.rows import Batch, RowReader
+    from dsmeans.tables.rows import RowReader
     from dsmeans.tables.table import open_table
 
     table = open_table(files, reading)
     check_targets(
         labels, keep, json, others=[model_path, report], inputs=table.paths, chances=chances
     )
-    if str(model_path) == "-":
-        raise InputError("--model takes the name of a file")
     choice = choose_columns(table, *map(split_names, (columns, ignore, log, categories)))
     reader = RowReader(table, choice.columns, [table.find(name) for name in split_names(keep)])
     if not table.named:

@@ -66,9 +66,10 @@ def init(
     import msgspec
 
     from dsmeans.node.config.consortium import MAX_WINDOW, Charter, write_consortium
+    from dsmeans.tables.batch import Batch
     from dsmeans.tables.features import choose_columns
     from dsmeans.tables.fitting import first_batches
-    from dsmeans.tables.rows import Batch, RowReader
+    from dsmeans.tables.rows import RowReader
     from dsmeans.tables.table import open_table
 
     if out.exists():

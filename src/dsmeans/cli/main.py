@@ -72,7 +72,7 @@ def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
 
 
 def _stop(number: int, _: object) -> None:
-    """End as Ctrl-C does, so that unfinished outputs and temporary files are removed."""
+    """End as Ctrl-C does, so that no unfinished output, temporary file or demo node is left."""
     signal.signal(number, signal.SIG_DFL)
     sys.exit(128 + number)
 

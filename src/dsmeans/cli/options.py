@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from typer import Argument, Option
+from typer import Argument, CallbackParam, Option
 
 from dsmeans.durations import to_duration
 from dsmeans.errors import InputError
@@ -83,21 +83,32 @@ Keep = Annotated[
     list[str] | None, option("--keep", "Copy these input columns to the labels.", OUTPUT, "A,B")
 ]
 Chances = Annotated[bool, option("--chances", "Add each cluster's chance to the labels.", OUTPUT)]
-ModelOut = Annotated[
-    Path | None, option("--model", "Save the model as JSON, for `dsmeans predict`.", OUTPUT, "OUT")
-]
 
 
-def _check_report(path: Path | None) -> Path | None:
+def _check_file(parameter: CallbackParam, path: Path | None) -> Path | None:
     if str(path) == "-":
-        raise InputError("--report takes the name of a file")
-    # `--report *.csv`, with the name forgotten, would otherwise write over the first table.
-    if path and path.is_file() and path.stat().st_size and path.suffix.lower() not in _HTML:
-        raise InputError(f"{path} exists and is not an .html file, so it will not be overwritten")
+        raise InputError(f"{parameter.opts[0]} takes the name of a file")
     return path
 
 
+def _check_report(parameter: CallbackParam, path: Path | None) -> Path | None:
+    # `--report *.csv`, with the name forgotten, would otherwise write over the first table.
+    if path and path.is_file() and path.stat().st_size and path.suffix.lower() not in _HTML:
+        raise InputError(f"{path} exists and is not an .html file, so it will not be overwritten")
+    return _check_file(parameter, path)
+
+
 _HTML = (".html", ".htm")
+ModelOut = Annotated[
+    Path | None,
+    option(
+        "--model",
+        "Save the model as JSON, for `dsmeans predict`.",
+        OUTPUT,
+        "OUT",
+        callback=_check_file,
+    ),
+]
 Report = Annotated[
     Path | None,
     option("--report", "Write a web page of the result.", OUTPUT, "OUT", callback=_check_report),

@@ -10,7 +10,6 @@ from dsmeans.cli import options, simulate_options
 from dsmeans.cli.labelling import check_targets, label_rows
 from dsmeans.cli.options import option, split_names
 from dsmeans.cli.printing import (
-    note,
     note_unused_time,
     print_alternatives,
     print_choice,
@@ -98,8 +97,6 @@ def simulate(
     Settings(**{name: value for name, value in settings.items() if name not in of_time})
     if use.time is None:
         _refuse({"time_format": use.time_format}, "needs --time")
-    if str(model_path) == "-":
-        raise InputError("--model takes the name of a file")
 
     announce_compilation()
     from dsmeans.simulation import simulate as run
@@ -119,8 +116,6 @@ def simulate(
         label_rows([batch], result.model, labels, chances)
     if report is not None:
         write_report(result, file, read, report)
-    if result.timeline:
-        note(f"Time: {result.timeline.describe()}")
     note_doubts(result)
     if json:
         print_json(as_json(result, read))

@@ -1,5 +1,6 @@
 """What `dsmeans simulate` prints and writes."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -26,19 +27,25 @@ def write_report(result: "Result", file: Path | None, read: "HowRead | None", pa
     from dsmeans.report.wording import file_names
 
     source = f"simulation on {file_names([file]) if file else 'generated rows'}"
-    notes = table_notes(*read) if read else []
+    notes = [*(table_notes(*read) if read else ()), *(f"{line}." for line in _on_window(result))]
     save(simulation_page(result, source=source, notes=notes, figures=_figures(result)), path)
 
 
 def note_doubts(result: "Result") -> None:
+    for line in [*_on_window(result), *(f"Hint: {d}" for d in result.doubts[:_DOUBTS_SHOWN])]:
+        note(line)
+
+
+def _on_window(result: "Result") -> Iterator[str]:
+    """Which rows the model does not describe."""
+    if result.timeline:
+        yield f"Time: {result.timeline.describe()}"
     if result.coverage < _NOTABLE_COVERAGE:
-        note(f"Hint: only {result.coverage:.0%} of the window's rows are behind the model")
+        yield f"Hint: only {result.coverage:.0%} of the window's rows are behind the model"
     if (last := result.history[-1]).kept_ids:
         age = f"; the model is {counted(last.model_age, 'epoch')} old" if last.model_age else ""
         kept = counted(len(last.kept_ids), "cluster")
-        note(f"Hint: {kept} kept from earlier, as the last window has too few rows{age}")
-    for doubt in result.doubts[:_DOUBTS_SHOWN]:
-        note(f"Hint: {doubt}")
+        yield f"Hint: {kept} kept from earlier, as the last window has too few rows{age}"
 
 
 def as_json(result: "Result", read: "HowRead | None") -> dict[str, Any]:

@@ -6,6 +6,7 @@ from typing import Any
 from dsmeans.cli import options
 from dsmeans.cli.node import Site
 from dsmeans.cli.printing import plain, print_clusters, print_json, print_table
+from dsmeans.durations import roughly
 from dsmeans.words import counted
 
 _GAPS_SHOWN = 5  # `--json` has them all.
@@ -82,10 +83,7 @@ def _site_row(site: dict[str, Any], found: dict[str, Any]) -> list[str]:
 
 
 def _ago(seconds: float | None) -> str:
-    if seconds is None:
-        return "-"
-    unit, size = ("s", 1) if seconds < 120 else ("min", 60) if seconds < 7200 else ("h", 3600)
-    return f"{max(seconds, 0) / size:,.0f} {unit} ago"
+    return "-" if seconds is None else f"{roughly(max(seconds, 0))} ago"
 
 
 def _rows_line(found: dict[str, Any]) -> str:

@@ -79,8 +79,6 @@ def study(
     check_targets(
         labels, keep, json, others=[model_path, report], inputs=table.paths, chances=chances
     )
-    if str(model_path) == "-":
-        raise InputError("--model takes the name of a file")
     names, source = match_columns(table, charter.model_columns()), file_names(files)
     reader = RowReader(table, names, [table.find(charter.entity)] if charter.entity else [])
     to_label = RowReader(table, names, [table.find(kept) for kept in split_names(keep)])

@@ -56,12 +56,11 @@ class LabelWriter:
 
 
 @contextmanager
-def write_labels(path: Path, inputs: Sequence[Path] = ()) -> Iterator[LabelWriter]:
+def write_labels(path: Path) -> Iterator[LabelWriter]:
     """A writer whose file appears at `path` only once it is complete. "-" is CSV on stdout."""
     if str(path) == "-":
         yield LabelWriter(_text_writer(sys.stdout.buffer, ".csv"))
         return
-    check_outputs([path], inputs)
     suffix = label_format(path)
     with write_atomically(path) as temporary:
         if suffix == ".parquet":

@@ -16,8 +16,6 @@ from dsmeans.tables.source import Part, Source
 from dsmeans.tables.table import File, Table
 from dsmeans.tables.totals import Totals, caption_column
 
-__all__ = ["Batch", "RowReader", "Tally"]
-
 # In a tiny table, a bad row or two are a large share but no sign of a bad column.
 _ALWAYS_TOLERATED = 2
 # About 100 MB: enough for parsing to go on while the caller loads its compiled code.
