@@ -1,6 +1,6 @@
 """Kill nodes at random, under load from POST, a rotating file and Kafka, and count every row.
 
-One of five nodes takes the rows. Every other kill is of that one, and the rest are of a tallier of
+One of five nodes takes the rows. Three kills in five are of that one, and the rest of a tallier of
 the pass that it has just answered. With a floor of 1 there is no noise, and each source has a place
 of its own, so the final model counts each source's rows. Then the node's disk is made to refuse
 writes. Linux only. Exits with an error if a count is off.
@@ -12,6 +12,7 @@ import argparse
 import itertools
 import random
 import resource
+import sqlite3
 import tempfile
 import threading
 import time
@@ -28,18 +29,24 @@ from dsmeans.node.api.client import ApiError
 from dsmeans.node.config.consortium import Charter
 from dsmeans.node.demo.processes import LocalConsortium
 from dsmeans.node.storage.audit import decode_pass
-from dsmeans.node.storage.store import Store
-from dsmeans.protocol.events import Summed
 
 CHARTER = Charter(
-    columns=("source", "other"), epoch_seconds=1.0, window=3_600, min_rows=1, protocol="sums"
+    columns=("source", "other"),
+    epoch_seconds=1.0,
+    window=3_600,
+    min_rows=1,
+    protocol="sums",
+    n_clusters=3,
 )
 OTHERS = ("a", "b", "c", "dial-out")
 SOURCES = ("POST", "file", "Kafka")
 HEADER = b"source,other\n"
 ROWS_PER_PIECE = 200
-PIECES_PER_FILE = 300
-PAUSE_SECONDS = 0.02
+# The log rotates every two seconds, so mostly once or twice while the node is down.
+PIECES_PER_FILE = 40
+PAUSE_SECONDS = 0.05
+# For the last rows to be read and released.
+DRAIN_SECONDS = 60
 
 
 class Load:
@@ -60,7 +67,8 @@ class Load:
         for piece in itertools.takewhile(lambda _: not self.stop.is_set(), itertools.count()):
             send(piece, f"{1000 * source},{1000 * (source % 2)}\n".encode() * ROWS_PER_PIECE)
             self.sent[source] += ROWS_PER_PIECE
-            time.sleep(PAUSE_SECONDS)
+            # A POST waits for its answer anyway, and a kill should find one under way.
+            time.sleep(0 if send == self.post else PAUSE_SECONDS)
 
     def post(self, piece: int, lines: bytes) -> None:
         deadline = time.monotonic() + 600
@@ -90,29 +98,33 @@ def rows_of(nodes: LocalConsortium) -> dict[str, int]:
 
 def next_tallier(nodes: LocalConsortium, rng: random.Random) -> str:
     """Wait until the victim has answered a pass, and name one of its other talliers."""
-    with closing(Store(nodes.folder("victim").state, read_only=True)) as store:
-        last, deadline = last_pass(store), time.monotonic() + 60
-        while (summed := last_pass(store)) in (None, last):
+    uri = f"{nodes.folder('victim').state.as_uri()}?mode=ro"
+    with closing(sqlite3.connect(uri, uri=True)) as db:
+        query = "SELECT id, value FROM releases ORDER BY id DESC LIMIT 1"
+        before, deadline = db.execute(query).fetchall(), time.monotonic() + 60
+        while (last := db.execute(query).fetchall()) == before or not decode_pass(last[0][1]):
             assert time.monotonic() < deadline, "no pass began"
             time.sleep(0.002)
-    return rng.choice([site for site in summed.talliers if site != "victim"] or OTHERS)
-
-
-def last_pass(store: Store) -> Summed | None:
-    return next(filter(None, map(decode_pass, reversed(list(store.releases())))), None)
+    talliers = decode_pass(last[0][1]).talliers
+    return rng.choice([site for site in talliers if site != "victim"] or OTHERS)
 
 
 def kill_repeatedly(nodes: LocalConsortium, load: Load, kills: int) -> None:
+    """A tallier and then the victim, which start again side by side."""
     rng = random.Random(0)
     for kill in range(kills):
-        if kill % 10 < 9:  # The tenth falls during start-up.
+        is_during_start = kill % 10 == 9
+        is_of_tallier = kill % 2 == 0 and kill % 10 != 8
+        if kill % 2 == 0:
             nodes.wait_until_up()
             before = nodes.wait_for(lambda: rows_of(nodes), "the status")["received"]
             nodes.wait_for(lambda b=before: rows_of(nodes)["received"] > b, "rows to flow")
-        time.sleep(rng.uniform(0, 1))
-        name = "victim" if kill % 2 or kill % 10 == 8 else next_tallier(nodes, rng)
+        time.sleep(0 if is_of_tallier else rng.uniform(0, 3 if is_during_start else 1))
+        name = next_tallier(nodes, rng) if is_of_tallier else "victim"
         nodes.kill(name)
         nodes.start(name, *(["--follow", load.log] if name == "victim" else []))
+        print(".", end="", flush=True)
+    print()
 
 
 def fill_disk(nodes: LocalConsortium) -> None:
@@ -172,8 +184,9 @@ def main() -> None:
             for writer in writers:
                 writer.result()
         assert load.kafka.flush(60) == 0
-        with suppress(TimeoutError):  # The comparison says what is missing.
-            nodes.wait_for(lambda: rows_of(nodes)["released"] >= load.sent.total(), "the last rows")
+        deadline = time.monotonic() + DRAIN_SECONDS  # Then the comparison says what is missing.
+        while rows_of(nodes)["released"] < load.sent.total() and time.monotonic() < deadline:
+            time.sleep(CHARTER.epoch_seconds)
         time.sleep(5 * CHARTER.epoch_seconds)
         nodes.wait_for(nodes.shared_model, "agreement")
         print(f"after {kills} kills")

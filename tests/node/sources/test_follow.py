@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 
 from dsmeans.errors import InputError
 from dsmeans.node.sources import follow
-from dsmeans.node.sources.follow import HEAD_BYTES, FollowedFile
-from dsmeans.node.sources.lines import BLOCK_BYTES
+from dsmeans.node.sources.follow import FollowedFile
+from dsmeans.node.sources.lines import BLOCK_BYTES, HEAD_BYTES
 from dsmeans.node.sources.source import AT_END, Rows
 from tests.node.sources.reading import HEADER, PARSER, Reading, lines
 
@@ -107,6 +107,27 @@ def test_a_link_that_moves_to_each_new_file(tmp_path):
         link.symlink_to(f"day{day}.csv")
         reading.drain()
     assert (reading.numbers, reading.gaps) == ([1, 2], [])
+
+
+def test_a_count_of_rotations_may_gain_a_digit(path, reading):
+    for count in (999, 1000):
+        path.rename(f"{path}.{count}")
+        append(path, HEADER + lines(count))
+    reading.restart()
+    assert (reading.drain(), reading.gaps) == ([1, 2, 999, 1000], [])
+
+
+def test_a_rotation_just_as_the_next_file_is_opened_loses_nothing(path, reading, monkeypatch):
+    def rotate_first(name):
+        monkeypatch.undo()
+        rotate(path)
+        append(path, HEADER + lines(4))
+        return follow.Log(name)
+
+    rotate(path)
+    append(path, HEADER + lines(3))
+    monkeypatch.setattr(follow, "_open", rotate_first)
+    assert (reading.drain(), reading.gaps) == ([1, 2, 3, 4], [])
 
 
 def test_resuming_at_the_end(path):

@@ -9,7 +9,7 @@ import msgspec
 from msgspec.structs import replace
 
 from dsmeans.errors import InputError
-from dsmeans.node.sources.lines import BLOCK_BYTES, LineParser, cut_lines, ends_mid_line
+from dsmeans.node.sources.lines import BLOCK_BYTES, HEAD_BYTES, LineParser, cut_lines, ends_mid_line
 from dsmeans.node.sources.rotation import (
     Log,
     Onward,
@@ -23,8 +23,6 @@ from dsmeans.node.sources.rotation import (
 )
 from dsmeans.node.sources.source import AT_END, Rows, Step, Steps
 
-# Holds any title and header, and enough rows to tell the layout.
-HEAD_BYTES = 256 << 10
 KIND = "file "
 # No log is rotated twice within this time.
 UNWATCHED_SECONDS = 30.0
@@ -101,7 +99,11 @@ class _Follower:
             if not log.holds(position):  # Checked after the read, for the same reason.
                 return (yield from self._find(position))
             if onward is not None and not block:
-                return (yield from self._enter(onward, self._doubt(log, current_at)))
+                following = _open(onward.path)
+                if successor(self._path, log) == onward:
+                    return (yield from self._enter(onward, self._doubt(log, current_at), following))
+                following.close()  # A rotation has just given its name to a later file.
+                continue
             with _parsing():
                 rows = self._parser.parse(cut.lines, time.time())
             position = replace(after, header=self._parser.header)
@@ -153,9 +155,9 @@ class _Follower:
             raise InputError(cause if name == self._path.name else f"{name}: {cause}")
         return (yield from self._enter(onward, f"passed over {name}: {cause}"))
 
-    def _enter(self, onward: Onward, gap: str | None = None) -> Move:
+    def _enter(self, onward: Onward, gap: str | None = None, log: Log | None = None) -> Move:
         """Begin a file. Its place is stored at once, so that it is missed if it goes unread."""
-        log = _open(onward.path)
+        log = log or _open(onward.path)
         gaps = [gap] if gap else []
         if onward.unreadable:
             gaps.append(

@@ -12,6 +12,8 @@ from dsmeans.tables.times import dated
 
 # Large enough that a commit costs little beside the parsing. It is also the longest line.
 BLOCK_BYTES = 4 << 20
+# Holds any title and header, and enough rows to tell the layout.
+HEAD_BYTES = 256 << 10
 
 
 class LineParser(Protocol):

@@ -21,8 +21,10 @@ from dsmeans.tables.formats.streams import DECOMPRESSION_ERRORS, decompressor
 WITNESS_BYTES = 4096
 _STAMP = r"[-._]\d[-._:T\d]*"
 _PACKED = (".gz", ".zst", ".bz2", ".xz", ".lz4", ".zip", ".Z")
-# A longer number is a date, and a shorter one counts rotations.
-_COUNTER_DIGITS = 3
+# A stamp with so many digits is a date. One with fewer counts rotations, and may grow longer.
+_DATE_DIGITS = 6
+# Short numbers shift, so that the oldest has the highest. Longer ones, such as years, rise.
+_RISING_DIGITS = 3
 
 
 class Position(msgspec.Struct, frozen=True):
@@ -151,7 +153,8 @@ def _series(path: Path, name: Path) -> str | None:
     for front, back in ((path.name, ""), (path.stem, path.suffix)):
         pattern = f"{re.escape(front)}({_STAMP})({re.escape(back)}|{re.escape(path.suffix)})"
         if found := re.fullmatch(pattern, name.stem if name.suffix in _PACKED else name.name):
-            shape = re.sub(r"\d+", lambda n: "N" * (len(n[0]) > _COUNTER_DIGITS) + "n", found[1])
+            is_date = sum(map(str.isdigit, found[1])) >= _DATE_DIGITS
+            shape = re.sub(r"\d+", "N" if is_date else "n", found[1])
             return f"{front}{shape}{found[2]}"
     return None
 
@@ -171,8 +174,8 @@ def _rotations(
 def _age(name: Path, modified_ns: int) -> tuple[float, ...]:
     """Sorts oldest first. File times are coarse, and among equals the names decide."""
     numbers = re.findall(r"\d+", name.stem if name.suffix in _PACKED else name.name)
-    is_dated = any(len(number) > _COUNTER_DIGITS for number in numbers)
-    return (modified_ns, *(int(number) if is_dated else -int(number) for number in numbers))
+    order = 1 if any(len(number) > _RISING_DIGITS for number in numbers) else -1
+    return (modified_ns, *(order * int(number) for number in numbers))
 
 
 def _first_plain(path: Path, rotations: list[Path]) -> Onward:
