@@ -208,9 +208,14 @@ def test_a_site_that_lost_state_skips_to_the_end_and_reports_the_gap(nodes, loss
 def test_a_released_table_is_not_taken_again_by_accident_after_starting_over(tmp_path):
     with Threads(tmp_path, CHARTER) as nodes:
         start(nodes, "a")
+        nodes.client("a").post_rows("\n".join(["x,y", *(f"{x},0" for x in range(30))]).encode())
+        nodes.agree_on(GROUP_ROWS + 30)
         nodes.stop("a")
         edit(nodes.path, lambda terms: terms.update(window=800))
         nodes.launch("a", start_over=True)
         with pytest.raises(ApiError, match="again=1"):
             nodes.client("a").post_rows(group(0))
+        saved_anew = "\r\n".join(["y,x", *(f"0,{x}.0" for x in reversed(range(30)))])
+        with pytest.raises(ApiError, match="again=1"):
+            nodes.client("a").post_rows(saved_anew.encode())
         assert json.loads(nodes.client("a").request("/rows?again=1", group(0)))["rows"] == 100

@@ -122,12 +122,12 @@ def test_changed_terms_need_consent_and_keep_the_sources_place(sites):
 
 def test_only_a_table_that_was_released_is_refused_after_starting_over(sites):
     for _ in range(2):
-        assert sites.add("a", 0, table="early").rows == 100
+        assert sites.add("a", 0, table_hashes=("early",)).rows == 100
     sites.run(epochs=1)
-    sites.add("a", 1, table="late")
+    sites.add("a", 1, table_hashes=("late",))
     sites.restart("a", charter=replace(CHARTER, window=4), start_over=True)
-    assert "before the node started over" in str(sites.add("a", 0, table="early"))
-    assert sites.add("a", 1, table="late").rows == 100
+    assert "before the node started over" in str(sites.add("a", 0, table_hashes=("early",)))
+    assert sites.add("a", 1, table_hashes=("late",)).rows == 100
 
 
 def test_old_epochs_are_pruned_and_events_keep_their_numbers(sites):

@@ -1,7 +1,6 @@
 """The endpoints of the local API."""
 
 import asyncio
-import hashlib
 import zlib
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -22,6 +21,7 @@ from dsmeans.node.problems import Problems
 from dsmeans.node.site.runner import STORAGE, Runner
 from dsmeans.node.site.state import Delivery
 from dsmeans.node.sources.lines import RowFormat
+from dsmeans.node.sources.resent import table_hashes
 from dsmeans.node.sources.source import Step
 from dsmeans.node.storage.alerts import AlertLog
 from dsmeans.node.storage.store import StorageError
@@ -31,8 +31,6 @@ from dsmeans.tables.decoder import Decoder
 from dsmeans.tables.request import TooLarge
 from dsmeans.words import counted
 
-# A stream may well bring fewer rows than this twice, and mean it.
-_LEAST_TABLE_ROWS = 20
 MAX_KEY_LENGTH = 200
 
 
@@ -88,10 +86,9 @@ class Api:
         rows = self._format.rows(decoder.decode(body), decoder)
         if rows.skipped and not len(rows.values):
             raise InputError(f"no usable row: {rows.skipped_note}")
-        is_table = len(rows.values) >= _LEAST_TABLE_ROWS and not again
-        table = hashlib.sha256(body).hexdigest()[:32] if is_table else None
+        hashes = () if again else table_hashes(body, rows.values)
         checksum = zlib.crc32(body) if key else 0
-        return Delivery(Step(rows), "POST /rows", key=key, checksum=checksum, table=table)
+        return Delivery(Step(rows), "POST /rows", key=key, checksum=checksum, table_hashes=hashes)
 
     async def _predict(self, request: web.Request) -> web.Response:
         decoder = Decoder(self._format.charter.model_columns(), None, self._format.reading)

@@ -111,8 +111,8 @@ class DurableSite:
             if earlier.checksum != delivery.checksum:
                 raise InputError("this Idempotency-Key was already used for other rows")
             return earlier
-        table = delivery.table and _TABLE_PREFIX + delivery.table
-        is_new_table = table and not self._has_taken(table)
+        tables = [_TABLE_PREFIX + table for table in delivery.table_hashes]
+        new_tables = [table for table in tables if not self._has_taken(table)]
         step, receipt = delivery.step, Receipt(delivery.checksum, 0, 0)
         if (rows := step.rows) is not None:
             too_old = from_future = 0
@@ -133,7 +133,7 @@ class DurableSite:
             self._note_gap(delivery.source, step.gap, now)
         if delivery.key is not None:
             self._store.put_receipt(delivery.key, receipt)
-        if table and is_new_table:
+        for table in new_tables:
             self._store.put_receipt(table, receipt._replace(checksum=_milliseconds(now)))
         return receipt
 

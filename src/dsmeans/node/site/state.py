@@ -21,7 +21,7 @@ class Delivery:
     skips: int | None = None  # `State.skips` when the source began. None if it cannot replay.
     key: str | None = None  # A delivery that repeats a key is acknowledged, and not counted.
     checksum: int = 0  # Tells a retry from a key that was used again by mistake.
-    table: str | None = None  # A hash of the rows as sent, if they must not be released twice.
+    table_hashes: tuple[str, ...] = ()  # Of rows that must not be released twice.
 
 
 class Share(NamedTuple):

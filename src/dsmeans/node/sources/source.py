@@ -34,7 +34,7 @@ Steps = Generator[Step | None, None, None]
 
 class Source(Protocol):
     name: str  # The key of its stored position.
-    can_replay: bool  # Whether it could yield the same rows twice.
+    can_replay: bool  # Whether it can go back for rows that it has yielded.
 
     def steps(self, position: bytes | None) -> Steps:
         """Read on from `position`, or from the start. Yields None when there is nothing new.

@@ -53,9 +53,9 @@ MIGRATIONS = (
     ),
 )
 
-# A client retries within minutes. This covers a day at one request a second, in about 10 MB.
-# A request leaves two at most: for its idempotency key, and for its table.
-MAX_RECEIPTS = 200_000
+# A client retries within minutes. This covers a day at one request a second, in about 30 MB.
+# A request leaves three at most: one for its idempotency key, and two for its table.
+MAX_RECEIPTS = 300_000
 # The write-ahead log is cut back to this after a burst.
 LOG_BYTES = 8 << 20
 # Releases move to an archive when they take this much, so the database stays small.
