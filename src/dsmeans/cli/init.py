@@ -125,7 +125,7 @@ def init(
         span = f"{counted(charter.window, 'epoch')} of {spelled(charter.epoch_seconds)}"
         print(plain(f"Wrote {out}: a window of {span}."))
     note(f"Next, at each site: dsmeans join {shlex.quote(str(out))} NAME")
-    note("Unless a study goes through a shared folder, one site or more adds --address HOST:PORT")
+    note("At least one site adds --address HOST:PORT, except in a study through a shared folder.")
 
 
 def _check_times(table: "Table", column: str, pattern: str | None) -> None:
