@@ -98,7 +98,7 @@ class AgreeingSite(Site):
     def _calls(self, *, is_eager: bool) -> list[Call]:
         # One call is enough to notice news, as a site that has some calls more.
         n_calls = min(self.setup.pace.contacts if is_eager else 1, len(self.peers))
-        ping = GOSSIP.encode(Ping(self._standing_fingerprint, is_answer=False))
+        ping = GOSSIP.encode(Ping(self.standing_fingerprint, is_answer=False))
         # Were every peer shown the same standing, each would send the same digests.
         first = (
             GOSSIP.encode(Gossip(0, self._standing))
@@ -119,7 +119,7 @@ class AgreeingSite(Site):
         return None if answer is None else GOSSIP.encode(answer)
 
     def _on_ping(self, peer: str, ping: Ping) -> Gossip | Ping | None:
-        if ping.standing != self._standing_fingerprint:
+        if ping.standing != self.standing_fingerprint:
             return Gossip(0, self._standing)
         self._see(peer, self._standing)
         return None if ping.is_answer else Ping(ping.standing, is_answer=True)
@@ -129,7 +129,7 @@ class AgreeingSite(Site):
         mine = self._standing
         self._see(peer, gossip.standing)
         if gossip.standing == mine:
-            return Ping(self._standing_fingerprint, is_answer=True)
+            return Ping(self.standing_fingerprint, is_answer=True)
         difference = compare(self._store, mine.older, gossip, self.terms.window)
         return self._reply(gossip, difference) if gossip.turn + 1 < MAX_TURNS else None
 
@@ -306,7 +306,7 @@ class AgreeingSite(Site):
         )
 
     @cached_property
-    def _standing_fingerprint(self) -> int:
+    def standing_fingerprint(self) -> int:
         return fingerprint(msgspec.msgpack.encode(self._standing))
 
     def _note_news(self) -> None:
@@ -314,7 +314,7 @@ class AgreeingSite(Site):
         self._forget_cached()
 
     def _forget_cached(self) -> None:
-        for name in ("_standing", "_standing_fingerprint", "_all_records"):
+        for name in ("_standing", "standing_fingerprint", "_all_records"):
             vars(self).pop(name, None)
 
     # Records

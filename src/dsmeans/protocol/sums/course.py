@@ -25,6 +25,9 @@ class Host(Protocol):
     @property
     def awaits_backlog(self) -> bool: ...
 
+    @property
+    def standing_fingerprint(self) -> int: ...
+
     def holds(self, basis: list[tuple[int, str]]) -> bool:
         """Whether it has these digests, by epoch and site, as far as they are in the window."""
 

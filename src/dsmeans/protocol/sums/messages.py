@@ -133,6 +133,8 @@ class Note(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     life: Token
     # The highest term that it has heard of.
     term: Count
+    # Of its standing, so that a note also does the job of a ping.
+    standing: Fingerprint
     # An epoch for which rows are waiting somewhere.
     wanted: Epoch | None = None
     # The pass under way. All that follows is about it.

@@ -90,7 +90,11 @@ class Pooling:
         if not self.is_active:
             self._clock.rest()
             return []
-        probed = rng.sample(peers, min(self._setup.pace.contacts, len(peers)))
+        # A site that has its place in a pass looks for no one, and one call keeps its clock going.
+        has_place = (
+            self._member.live_key and self._member.relay and not (self._leader or self._pair)
+        )
+        probed = rng.sample(peers, min(1 if has_place else self._setup.pace.contacts, len(peers)))
         self._clock.run_round(len(probed), now)
         self._work()
         owing = self._leader.owing() if self._leader else []
@@ -137,7 +141,8 @@ class Pooling:
 
     def _note(self, peer: str, theirs: Note | None, is_probe: bool) -> Note:
         member, turn = self._member, theirs.turn + 1 if theirs else 0
-        note = Note(turn, is_probe, self._fingerprint, member.life, member.term)
+        standing = self._host.standing_fingerprint
+        note = Note(turn, is_probe, self._fingerprint, member.life, member.term, standing)
         if self._is_wanted and not self._books.leaders:
             note.wanted = self._books.newest
         note.is_stranded = self._pair is not None

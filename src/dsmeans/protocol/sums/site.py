@@ -103,13 +103,12 @@ class SumsSite(AgreeingSite):
     # Pools
 
     def _round(self, now: float) -> list[Call]:
-        calls = (
-            self._pooling.run_round(self.peers, self._callable, self._random, now)
-            if self._pooling
-            else []
-        )
-        self._must_tell = False
-        return calls + super()._round(now)
+        self._must_tell, pooling = False, self._pooling
+        notes = pooling.run_round(self.peers, self._callable, self._random, now) if pooling else []
+        if not notes:
+            return super()._round(now)
+        self._timer.count_round(self._is_stale)
+        return notes
 
     def _hurry(self) -> list[Call]:
         calls = self._pooling.hurry(self._callable) if self._pooling else []
@@ -128,16 +127,22 @@ class SumsSite(AgreeingSite):
     def _answer(self, peer: str, data: bytes, now: float) -> bytes | None:
         pooling = self._pooling
         if NOTE.claims(data) and peer in self._roster.index:
-            return pooling.answer(peer, NOTE.decode(data), now) if pooling else None
+            note = NOTE.decode(data)
+            reply = pooling.answer(peer, note, now) if pooling else None
+            has_news = note.standing != self.standing_fingerprint
+            return reply or (self._gossip() if has_news else None)
         if PAIR.claims(data) and peer in self._roster.index:
             reply = pooling.answer_in_pair(peer, PAIR.decode(data), now) if pooling else None
-            # The two may not meet again for long, so they trade digests now.
-            return reply or GOSSIP.encode(Gossip(0, self._standing))
+            # The two may not meet again for long, so they end by trading digests.
+            return reply or self._gossip()
         answer = super()._answer(peer, data, now)
         # An idle site that cannot be called hears of a pool when it calls and has no other news.
         if pooling and answer and peer not in self._callable and pooling.is_active:
             return pooling.call(peer).data if isinstance(GOSSIP.decode(answer), Ping) else answer
         return answer
+
+    def _gossip(self) -> bytes:
+        return GOSSIP.encode(Gossip(0, self._standing))
 
     def holds(self, basis: list[tuple[int, str]]) -> bool:
         oldest, store = self.epoch - self.terms.window, self._store
@@ -207,7 +212,7 @@ class SumsSite(AgreeingSite):
 
     @property
     def _awaits_digests(self) -> bool:
-        return not self._timer.is_calm or self._is_pooling
+        return not self._timer.is_calm
 
     @property
     def _is_pooling(self) -> bool:
