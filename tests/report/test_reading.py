@@ -65,7 +65,14 @@ def test_every_band_that_starts_or_ends_has_an_event_in_that_epoch(report_of):
         for epoch, event in zip(when, what, strict=True)
         for id_ in re.findall(r"\d+", re.split("split|merged", event)[0])
     }
-    assert listed == charted
+    # Where two lineages meet, clusters may trade ids, and then both bands go on.
+    traded = {
+        (int(epoch.split()[1]), id_)
+        for epoch, event in zip(when, what, strict=True)
+        for id_ in re.findall(r"\d+", event)
+        if " is now " in event
+    }
+    assert listed - traded <= charted <= listed
     assert len(charted) > 6
 
 
