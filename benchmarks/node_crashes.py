@@ -177,6 +177,9 @@ def main() -> None:
             senders = enumerate((load.post, load.append, load.produce))
             writers = [threads.submit(load.write, *sender) for sender in senders]
             try:
+                # A first pool begins again whenever the only site with rows is killed, and rows
+                # that have been in 32 passes are withheld.
+                nodes.wait_for(lambda: rows_of(nodes)["released"], "the first model")
                 kill_repeatedly(nodes, load, kills)
                 fill_disk(nodes)
             finally:
