@@ -23,18 +23,13 @@ class Clock:
         # When a pool came to be wanted: in seconds, and by this clock.
         self._began: tuple[float, float] | None = None
         self._alone_rounds = _ALONE_PATIENCES * pace.patience_rounds
-        self._silent_rounds = self._n_unanswered = 0
+        self._silent_rounds = 0
         self._per_answer = 0.0
         self._heard: dict[str, tuple[float, bytes]] = {}
 
     @property
     def is_alone(self) -> bool:
         return self._silent_rounds >= self._alone_rounds
-
-    @property
-    def has_lost_calls(self) -> bool:
-        """Whether more probes are unanswered than two rounds' worth, which may just be late."""
-        return self._n_unanswered > 2 * self._pace.contacts
 
     def is_slow(self, seconds: float) -> bool:
         """Whether it has fallen far behind real time, which is now at `seconds`."""
@@ -48,18 +43,15 @@ class Clock:
         if self.is_alone or not (n_probes or self._silent_rounds):
             self.now += 1
         self._silent_rounds += 1
-        self._n_unanswered += n_probes
         self._per_answer = 1 / max(n_probes, 1)
 
     def rest(self) -> None:
         """No pool is wanted, so what was heard will be stale by the next."""
-        self._silent_rounds = self._n_unanswered = 0
-        self._heard, self._began = {}, None
+        self._silent_rounds, self._heard, self._began = 0, {}, None
 
     def hear(self, peer: str, note: Note) -> None:
         if note.is_probe and note.turn == 1:
             self.now += self._per_answer
-            self._n_unanswered -= 1
         self._silent_rounds, self._heard[peer] = 0, (self.now, note.life)
 
     def in_contact(self) -> dict[str, bytes]:

@@ -90,10 +90,11 @@ class Pooling:
         if not self.is_active:
             self._clock.rest()
             return []
-        # With its place in a pass, a site seeks no one. On a good network, one call keeps time.
-        has_place = self._member.live_key and self._member.relay and not self._leader
-        n_probes = 1 if has_place and not self._clock.has_lost_calls else self._setup.pace.contacts
-        probed = rng.sample(peers, min(n_probes, len(peers)))
+        # A site that has its place in a pass looks for no one, and one call keeps its clock going.
+        has_place = (
+            self._member.live_key and self._member.relay and not (self._leader or self._pair)
+        )
+        probed = rng.sample(peers, min(1 if has_place else self._setup.pace.contacts, len(peers)))
         self._clock.run_round(len(probed), now)
         self._work()
         owing = self._leader.owing() if self._leader else []
