@@ -92,7 +92,8 @@ class Frames:
         to_whole = (whole - self.expected.mean) / self.unit
         off_whole = square - 2 * to_whole * first / present + to_whole**2
         allowed = _DEVIATIONS * np.hypot(square_error, 2 * to_whole * error) + _ROUNDING / present
-        is_one = self.is_whole & (off_whole < np.minimum(allowed, _MOST_OFF_WHOLE / self.unit**2))
+        is_one = off_whole < np.minimum(allowed, _MOST_OFF_WHOLE / self.unit**2)
+        is_one &= self.is_whole & (self.unit < 1)  # In a wider frame the noise spans many values.
         is_constant = self._still_constant(second, unknown_rows)
         mean = np.where(is_constant, self.expected.mean[0], np.where(is_one, whole, mean))
         return Cells(count, mean, np.where(is_one | is_constant, 0, variance))

@@ -7,6 +7,7 @@ spread, as finer bins would spell out single rows.
 """
 
 from collections.abc import Callable
+from functools import cache
 from typing import Annotated
 
 import msgspec
@@ -145,12 +146,17 @@ def _reach(counts: np.ndarray, rules: Rules) -> float:
 def _narrowest(counts: np.ndarray, n_rows: float, rules: Rules) -> tuple[int, int]:
     """The first bin and the length of the shortest run that may hold nearly all rows."""
     reached = np.cumsum(np.append(0, counts))
-    for length in np.unique(np.geomspace(1, len(counts), 24).round().astype(int)):
+    for length in _lengths(len(counts)):
         held = reached[length:] - reached[:-length]
         doubt = 2.5 * count_deviation(rules.unknown_rows) * np.sqrt(length + 1)
         if held.max() >= max((1 - _OUTSIDE_SHARE) * n_rows - doubt, 0.7 * n_rows):
-            return int(held.argmax()), int(length)
+            return int(held.argmax()), length
     return 0, len(counts)
+
+
+@cache
+def _lengths(n_bins: int) -> list[int]:
+    return np.unique(np.geomspace(1, n_bins, 24).round().astype(int)).tolist()
 
 
 def _zoom_or_split(
