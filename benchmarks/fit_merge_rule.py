@@ -12,9 +12,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from generated import blobs, records, shapes
 from generated.draws import log_uniform, pick
-from generated.tables import KINDS, any_table
+from generated.tables import HARD_KINDS, KINDS, any_table
 from joblib import Parallel, delayed
 from sklearn.neural_network import MLPClassifier
 
@@ -24,28 +23,26 @@ from dsmeans.clustering.find_k.measures import Measures
 from dsmeans.clustering.find_k.merging import merge_pieces
 from dsmeans.clustering.find_k.pieces import Pieces
 from dsmeans.clustering.find_k.rule import WEIGHTS, Rule
-from dsmeans.clustering.fit import FitOptions, measured
+from dsmeans.clustering.from_cells import FitOptions, measured
 from dsmeans.clustering.kmeans import nearest
 from dsmeans.clustering.summary.summarizer import summarize
 from dsmeans.protocol.sums.passes.pool import shared_cells
 
-# The tables of each round, the passes over all examples so far, and the networks fitted. The first
-# round is merged by the truth, with errors.
-ROUNDS = ((400, 8, 1), (1200, 8, 1), (3400, 8, 1), (11_000, 14, 3), (2400, 14, 3))
-# From these seeds on, tables are of the kinds that the rule finds hardest. First come single
-# clouds, since cutting one is the mistake that users forgive least.
-_FIRST_CLOUD, _FIRST_HARD = 14_400, 16_000
-_HARD = {
-    blobs.wide_cloud: 3,
-    blobs.crowd: 2.5,
-    shapes.necks: 3,
-    records.measurements: 3,
-    shapes.nested: 1,
-}
-HIDDEN = (64, 32)
+# The tables of each round and their kinds, the passes over all examples so far, and the networks
+# fitted. The first round is merged by the truth, with errors.
+ROUNDS = (
+    (400, KINDS, 8, 1),
+    (1600, KINDS, 8, 1),
+    (6000, KINDS, 8, 2),
+    (24_000, KINDS, 14, 4),
+    (5000, HARD_KINDS, 14, 4),
+)
+HIDDEN = (96, 48)
 _TABLES_PER_JOB = 100
 # Enough rows to tell what each piece holds.
-_CHECKED_ROWS = 15_000
+_CHECKED_ROWS, _RARE_ROWS = 8000, 100
+# Passes are slow on large tables, and give them cells much like exact ones.
+_SUMMED_VALUES = 150_000
 
 
 Examples = tuple[np.ndarray, np.ndarray]
@@ -57,35 +54,37 @@ class Lesson(NamedTuple):
     kind: str
 
 
-def prepare(seed: int) -> Lesson | None:
+def prepare(seed: int, kinds: dict = KINDS) -> Lesson | None:
     rng = np.random.default_rng(seed)
-    kinds = (
-        KINDS if seed < _FIRST_CLOUD else {blobs.tempting_cloud: 1} if seed < _FIRST_HARD else _HARD
-    )
     rows, truth, kind = any_table(rng, kinds)
     options = FitOptions(scale=rng.random() < 0.93)
-    cells = pick(rng, [_exact, _from_sums, _from_parts], [14, 4, 2])(rows, options, rng)
+    summary = pick(rng, [_exact, _from_sums, _from_parts], [14, 5, 2])
+    if summary is _from_sums:
+        rows, truth = (own[: _SUMMED_VALUES // (8 + rows.shape[1])] for own in (rows, truth))
+    cells = summary(rows, options, rng)
     if len(cells) < 2:
         return None
-    if len(rows) > _CHECKED_ROWS and rng.random() < 0.3:  # as if from many more rows
-        factor = np.where(cells.count < 4, 1, log_uniform(rng, 2, 3000))
-        cells = replace(cells, count=cells.count * factor)
     cells, frame = measured(cells, options)
     if len(cells) < 2 or not frame.used.any():
         return None
-    pieces = pieces_of(cells, frame)
     points, means = (frame.muting_scale.points(own) for own in (rows[:_CHECKED_ROWS], cells.mean))
-    counted = np.zeros((len(pieces.component), truth.max() + 2))
-    np.add.at(counted, (pieces.piece[nearest(points, means)[0]], truth[: len(points)] + 1), 1)
-    # A piece that caught none of those rows goes by the nearest.
-    at = np.flatnonzero(~counted.any(axis=1)[pieces.piece])
-    np.add.at(counted, (pieces.piece[at], truth[nearest(means[at], points)[0]] + 1), 0.1)
-    return Lesson(pieces, counted, kind)
+    counted, sizes = np.zeros((len(cells), truth.max() + 2)), np.bincount(truth + 1)
+    np.add.at(counted, (nearest(points, means)[0], truth[: len(points)] + 1), 1)
+    if len(at := np.flatnonzero(~counted.any(axis=1))):  # such a cell goes by the nearest row
+        counted[at, truth[nearest(means[at], points)[0]] + 1] = 0.1
+    if len(rows) > _CHECKED_ROWS and rng.random() < 0.4:
+        # as if from many more rows, among which the rare stay as few
+        is_rare = (cells.count < 4) | (sizes[counted.argmax(axis=1)] < _RARE_ROWS)
+        cells = replace(cells, count=cells.count * np.where(is_rare, 1, log_uniform(rng, 2, 3000)))
+    pieces = pieces_of(cells, frame)
+    held = np.zeros((len(pieces.component), len(sizes)))
+    np.add.at(held, pieces.piece, counted)
+    return Lesson(pieces, held, kind)
 
 
 def _exact(rows: np.ndarray, options: FitOptions, rng: np.random.Generator) -> Cells:
-    is_sample = len(rows) > 5000 and rng.random() < 0.3  # which a large fit gives half the cells
-    return summarize(rows, None, options.max_cells(rows.shape[1]) // (1 + is_sample), options.scale)
+    fewer = pick(rng, [1, 2, 4], [4, 2, 1]) if len(rows) > 4000 else 1  # as a large fit's sample
+    return summarize(rows, None, options.max_cells(rows.shape[1]) // fewer, options.scale)
 
 
 def _from_sums(rows: np.ndarray, options: FitOptions, rng: np.random.Generator) -> Cells:
@@ -118,8 +117,8 @@ def examples(lesson: Lesson, rule: Rule | None, seed: int) -> Examples | None:
         share, lateness = rows_a / sizes.sum(), min(1, 12 / len(groups.ends)) ** 0.8
         chance = 0.008 + (0.1 + 12 * share) * (lateness + 8 * share)
         odds = rule.odds(measures) if rule else None
-        if seed >= _FIRST_HARD:  # and so is a scrap beside a whole cluster
-            chance += 0.4 * (np.abs(odds[:, 0]) < 3) * (rows_b > 4 * rows_a)
+        if rule:  # and so is a doubtful scrap beside a whole cluster
+            chance += 0.12 * (np.abs(odds[:, 0]) < 3) * (rows_b > 4 * rows_a)
         is_kept = rng.random(len(which)) < chance
         seen.append(measures[is_kept])
         answers.append(right[is_kept])
@@ -133,9 +132,7 @@ def fit(measures: np.ndarray, right: np.ndarray, epochs: int, n_networks: int) -
     bounds = np.array([measures.min(axis=0), measures.max(axis=0)])
     middle, spread = measures.mean(axis=0), measures.std(axis=0) + 1e-3
     scaled = (measures - middle) / spread
-    nets = Parallel(n_networks)(
-        delayed(_network)(scaled, right, epochs, s) for s in range(n_networks)
-    )
+    nets = Parallel(-1)(delayed(_network)(scaled, right, epochs, s) for s in range(n_networks))
     layers = [np.array(layer) for layer in zip(*nets, strict=True)]
     layers[0][:, :-1] /= spread[:, None]
     layers[0][:, -1] -= middle @ layers[0][:, :-1]
@@ -144,7 +141,7 @@ def fit(measures: np.ndarray, right: np.ndarray, epochs: int, n_networks: int) -
 
 def _network(scaled: np.ndarray, right: np.ndarray, epochs: int, seed: int) -> list[np.ndarray]:
     net = MLPClassifier(
-        HIDDEN, alpha=0.03, batch_size=512, random_state=seed, warm_start=True, tol=0
+        HIDDEN, alpha=0.1, batch_size=512, random_state=seed, warm_start=True, tol=0
     )
     for rate, share in ((3e-3, 0.6), (7e-4, 0.25), (1e-4, 0.15)):
         net.set_params(learning_rate_init=rate, max_iter=max(1, round(share * epochs)))
@@ -153,25 +150,24 @@ def _network(scaled: np.ndarray, right: np.ndarray, epochs: int, seed: int) -> l
     return [np.vstack(layer) for layer in zip(net.coefs_, net.intercepts_, strict=True)]
 
 
-def _job(seeds: range, rule: Rule | None) -> list[Examples]:
-    lessons = ((prepare(seed), seed) for seed in seeds)
+def _job(seeds: range, kinds: dict, rule: Rule | None) -> list[Examples]:
+    lessons = ((prepare(seed, kinds), seed) for seed in seeds)
     return [found for own, seed in lessons if own and (found := examples(own, rule, seed))]
 
 
 def main() -> None:
     argparse.ArgumentParser(description=__doc__).parse_args()
     rule, found, first = None, [], 0
-    for n_tables, epochs, n_networks in ROUNDS:
+    for n_tables, kinds, epochs, n_networks in ROUNDS:
         starts = range(first, first := first + n_tables, _TABLES_PER_JOB)
-        jobs = (delayed(_job)(range(at, at + _TABLES_PER_JOB), rule) for at in starts)
+        jobs = (delayed(_job)(range(at, at + _TABLES_PER_JOB), kinds, rule) for at in starts)
         found += [own for job in Parallel(-1)(jobs) for own in job]
         measures, right = map(np.concatenate, zip(*found, strict=True))
         before, rule = rule, fit(measures, right, epochs, n_networks)
         print(f"{first:,} tables, {len(right):,} pairs", flush=True)
     # The last round leans toward the hard kinds, so the networks before it keep their say.
-    np.savez(
-        WEIGHTS, rule.bounds, *map(np.concatenate, zip(before.layers, rule.layers, strict=True))
-    )
+    layers = map(np.concatenate, zip(before.layers, rule.layers, strict=True))
+    np.savez(WEIGHTS, rule.bounds, *layers)
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ from sklearn.metrics import adjusted_rand_score
 from dsmeans import DSMeans, XMeans
 from dsmeans.errors import ClusterCapWarning
 from tests.entry_points import ENTRY_POINTS
+from tests.estimators.blobs import far_apart
 
 
 @pytest.fixture(params=ENTRY_POINTS)
@@ -43,6 +44,12 @@ def test_nor_are_counts_as_weights(rng):
     assert DSMeans().fit(rows, sample_weight=rng.integers(1, 50, 200)).n_clusters_ == 1
 
 
+def test_nor_are_repeats_of_more_rows_than_there_are_cells(rng):
+    rows, _ = around(rng, far_apart(5, 6), 4000)
+    for weight in (15, 100):
+        assert DSMeans().fit(rows, sample_weight=np.full(4000, weight)).n_clusters_ == 5
+
+
 @pytest.mark.parametrize("added", ["flag", "noise", "copy"])
 def test_a_column_that_tells_nothing_new_changes_nothing(model_of, rng, added):
     rows, truth = around(rng, [(3, 3), (3, -3), (-3, 3), (-3, -3), (0, 0)], 200, 0.6)
@@ -57,9 +64,13 @@ def test_principal_components(model_of, rng):
     assert_found(model_of(rows), rows, truth)
 
 
-def test_a_product_beside_random_flags(model_of, rng, request):
-    if model_of is ENTRY_POINTS["one site"]:
-        request.applymarker(pytest.mark.xfail(reason="the coarser cells of `sums` may give two"))
+def test_the_first_of_many_faint_components_are_not_drowned(model_of, rng):
+    rows, truth = around(rng, 5 * np.eye(4, 300), 1200)
+    rows = PCA(150, random_state=0).fit_transform(rows)
+    assert_found(model_of(rows), rows, truth, ari=0.9)
+
+
+def test_a_product_beside_random_flags(model_of, rng):
     a, b = rng.random((2, 7000))
     assert model_of(np.column_stack([a, b, a * b, rng.integers(2, size=(7000, 6))])).n_clusters == 1
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from dsmeans.clustering.gaps import filled_rows
 from generated.draws import CLOUDS, cloud, directions, log_uniform, pick, sizes, stacked, turn
 
 
@@ -19,7 +20,7 @@ def one_cloud(rng):
 
 def tempting_cloud(rng):
     """Clouds that show false valleys most often: in one or two columns, or many correlated ones."""
-    if rng.random() < 0.55:
+    if rng.random() < 0.7:
         n, kind = int(log_uniform(rng, 30, 5000)), pick(rng, CLOUDS, [1, 3, 0, 3, 2, 1, 0])
         return cloud(rng, n, pick(rng, [1, 2], [3, 1]), kind), np.zeros(n, int)
     d, k = int(log_uniform(rng, 12, 200)), pick(rng, [1, 2, 3], [3, 1, 1])
@@ -32,6 +33,18 @@ def wide_cloud(rng):
     d = int(log_uniform(rng, 8, 769))
     n, kind = int(log_uniform(rng, 30, 6e5 / d)), pick(rng, CLOUDS, [1, 0, 0, 5, 3, 2, 0])
     return cloud(rng, n, d, kind), np.zeros(n, int)
+
+
+def filled_gaps(rng):
+    """One cloud, or a few well apart, whose gaps are filled as the product does it."""
+    d, n = pick(rng, [2, 3, 4, 6, 10], [3, 3, 2, 1, 1]), int(log_uniform(rng, 200, 10_000))
+    k = 1 if d == 2 else pick(rng, [1, 2, 3], [4, 1, 1])
+    kind = pick(rng, CLOUDS, [5, 1, 1, 1, 1, 1, 1])
+    rows, truth = stacked([cloud(rng, n // k, d, kind) for _ in range(k)])
+    rows = rows / rows.std(axis=0) + log_uniform(rng, 7, 20) * truth[:, None]
+    is_gap = rng.random(rows.shape) < rng.uniform(0.1, 0.5) * (rng.random(d) < 0.8)
+    is_gap[np.arange(len(rows)), rng.integers(d, size=len(rows))] &= is_gap.sum(axis=1) < d - 1
+    return filled_rows(np.where(is_gap, np.nan, rows)), truth
 
 
 def crowd(rng):

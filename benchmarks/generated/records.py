@@ -1,6 +1,8 @@
 """Tables like measured ones: hidden causes, seen through skewed, rounded or yes/no columns."""
 
 import numpy as np
+from scipy.ndimage import gaussian_filter1d
+from scipy.signal import lfilter
 
 from generated.blobs import unlike_blobs
 from generated.draws import cloud, directions, log_uniform, pick, sizes, stacked, turn
@@ -57,30 +59,72 @@ def topics(rng):
 
 
 def telemetry(rng):
-    """Logs of machines. A kind of event holds some columns fixed, and lets others run or burst."""
-    k, d = int(log_uniform(rng, 1, 12)), int(log_uniform(rng, 6, 40))
-    shares = rng.dirichlet(np.full(k, pick(rng, [0.4, 2])))
-    top, stillness, parts = log_uniform(rng, 8, 600, d), rng.uniform(0.1, 2), []
-    for count in np.maximum(shares * log_uniform(rng, 1000, 25_000), 30).astype(int):
-        fixed = stillness * pick(rng, [1, 20], [3, 1])
+    """Logs of machines. A kind of event holds some columns fixed, and lets others run or burst.
+
+    Kinds are variations on each other. A few are floods, and many are rare.
+    """
+    k, d = int(log_uniform(rng, 1, 30)), int(log_uniform(rng, 6, 45))
+    shares = rng.dirichlet(np.full(k, pick(rng, [0.25, 0.5, 2])))
+    top = np.where(rng.random(d) < rng.uniform(0, 0.4), 1, log_uniform(rng, 8, 600, d))
+    stillness, busy, parts = log_uniform(rng, 0.2, 5), rng.uniform(0.15, 0.5), []
+    usual = [np.zeros(d)]
+    for count in np.maximum(shares * log_uniform(rng, 1000, 20_000), 30).astype(int):
+        own = pick(rng, usual).copy()
+        while min(np.count_nonzero(np.abs(own - other) > 0.3) for other in usual) < 3 + d // 16:
+            j = rng.integers(d)
+            own[j] = (rng.random() < busy) * (1 if top[j] == 1 else pick(rng, [1, rng.random()]))
+            if rng.random() < 1e-3:  # no room is left
+                return stacked(parts or [np.zeros((0, d))])
+        usual.append(own)
+        fixed = stillness * pick(rng, [1, 40], [3, 1])
         causes = cloud(rng, count, 2, pick(rng, ["flat", "gaussian", "skewed"]))
-        rows = np.tile(pick(rng, [0.3, 1]) * rng.random(d) < 0.3, (count, 1)) * rng.choice(
-            [1, 0.5], d
-        )
-        for column in rows.T:
-            style = pick(rng, ["fixed", "runs", "bursts", "rare"], [fixed, 0.6, 0.2, 0.2])
-            if style == "runs":
-                run = causes @ rng.standard_normal(2) + pick(rng, [0, 0.3]) * rng.standard_normal(
-                    count
-                )
-                column[:] = np.clip(rng.random() + log_uniform(rng, 0.01, 0.15) * run, 0, 1)
+        rows = np.tile(own, (count, 1))
+        for column, is_flag in zip(rows.T, top == 1, strict=True):
+            style = pick(rng, ["fixed", "runs", "bursts", "rare"], [fixed, 0.6, 0.2, 0.3])
+            is_hit = rng.random(count) < log_uniform(rng, 0.002, 0.1)
+            if is_flag and style != "fixed":
+                column[:] = np.abs(column - is_hit)
+            elif style == "runs":
+                run = causes @ rng.standard_normal(2)
+                run += pick(rng, [0, 0.3, 1]) * rng.standard_normal(count)
+                column[:] = np.clip(column + log_uniform(rng, 0.01, 0.15) * run, 0, 1)
             elif style == "bursts":
                 column += 0.02 * rng.lognormal(0, rng.uniform(0.5, 1.5), count)
             elif style == "rare":
-                is_hit = rng.random(count) < log_uniform(rng, 0.002, 0.1)
-                column += is_hit * 0.05 * rng.standard_t(2, count)
+                column += is_hit * 0.05 * np.abs(rng.standard_t(2, count))
+        if rng.random() < 0.3:  # One setting has two values, such as the size of a packet.
+            is_other = rng.random(count) < rng.uniform(0.05, 0.5)
+            rows[is_other, rng.choice(d, p=top / top.sum())] += log_uniform(rng, 0.05, 0.5)
         parts.append(np.round(rows * top))
     return stacked(parts)
+
+
+def sensors(rng):
+    """Readings that wander slowly, while a few columns jump between the states of a machine."""
+    n, d, k = (
+        int(log_uniform(rng, 1000, 15_000)),
+        rng.integers(2, 8),
+        pick(rng, [1, 2, 3], [1, 3, 1]),
+    )
+    n_spells = int(log_uniform(rng, 4 * k, 60))
+    states = np.append(np.arange(k), rng.choice(k, n_spells - k, p=rng.dirichlet(np.full(k, 3))))
+    truth = rng.permutation(states)[
+        np.sort(rng.random(n_spells - 1) * n).searchsorted(np.arange(n))
+    ]
+    rows = gaussian_filter1d(
+        rng.standard_normal((n, d)).cumsum(axis=0), log_uniform(rng, 0.3, 20), 0
+    )
+    rows = (rows - rows.mean(axis=0)) / rows.std(axis=0)
+    memory = np.exp(-1 / log_uniform(rng, 20, 300))
+    rows += lfilter([1 - memory], [1, -memory], truth)[:, None] * rng.normal(
+        0, pick(rng, [0, 1]), d
+    )
+    rows += log_uniform(rng, 0.005, 0.2) * rng.standard_normal((n, d))
+    for column in rows.T[: pick(rng, [1, 2], [3, 1])]:
+        column[:] = column if rng.random() < 0.5 else rng.standard_normal(n)
+        column += gaussian_filter1d(truth * log_uniform(rng, 6, 15), log_uniform(rng, 0.1, 3))
+        column[:] = np.maximum(column, pick(rng, [-9, 0.5], [2, 1]))  # as light is at night
+    return rows, np.unique(truth, return_inverse=True)[1]
 
 
 def answers(rng):

@@ -4,6 +4,7 @@ import numpy as np
 from scipy import ndimage
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import cKDTree
+from scipy.spatial.distance import pdist
 
 from generated.draws import cloud, directions, log_uniform, pick, sizes, stacked, turn
 
@@ -162,6 +163,22 @@ def regions(rng):
     return rows[is_large], np.unique(island[is_large], return_inverse=True)[1]
 
 
+def touching(rng):
+    """A few small countries, whose borders are only thinned out."""
+    rows, k = _filling(rng, int(log_uniform(rng, 250, 2500))), int(log_uniform(rng, 2, 7))
+    rows = rows[np.linalg.norm(rows - 0.5, axis=1) < rng.uniform(0.45, 0.7)]
+    seeds = max(rng.uniform(0.15, 0.85, (20, k, 2)), key=lambda own: pdist(own).min())
+    distance = np.linalg.norm(rows[:, None] - seeds, axis=2) + rng.uniform(0, 0.15, k)
+    distance[:, 0] = distance[:, 0] * pick(rng, [1, 1.8]) - 0.05  # which may bend its border
+    nearest, spacing = np.sort(distance, axis=1), len(rows) ** -0.5
+    depth = (nearest[:, 1] - nearest[:, 0]) / (spacing * log_uniform(rng, 2, 5))
+    truth = distance.argmin(axis=1)
+    is_kept = rng.random(len(rows)) > rng.uniform(0.6, 1) * np.exp(-(depth**2))
+    is_kept &= nearest[:, 0] < np.quantile(nearest[:, 0], rng.uniform(0.6, 1))
+    is_kept &= np.bincount(truth, is_kept)[truth] >= 20
+    return rows[is_kept] @ turn(rng, 2, 0.2), _from_zero(truth[is_kept])
+
+
 def blocks(rng):
     """Random blocks of a grid, which make corridors, loops and letters."""
     is_filled = rng.random(rng.integers(3, 10, 2)) < rng.uniform(0.35, 0.7)
@@ -195,13 +212,50 @@ def necks(rng):
     low, side = centers.min(axis=0) - 1.2, np.ptp(centers, axis=0).max() + 2.4
     rows = low + side * _filling(rng, int(side**2 * log_uniform(rng, 40, 400)))
     depth = np.linalg.norm(rows[:, None] - centers, axis=2) - radii
-    is_kept = depth.min(axis=1) < 0
+    is_kept, crowding = depth.min(axis=1) < 0, [np.empty((0, 2))]
     for i, j in joints:
         way = centers[j] - centers[i]
         nearest = centers[i] + np.clip((rows - centers[i]) @ way / (way @ way), 0, 1)[:, None] * way
         width = rng.uniform(0.04, 0.2) * min(radii[i], radii[j])
-        is_kept |= np.linalg.norm(rows - nearest, axis=1) < width
-    return rows[is_kept] @ turn(rng, 2, 0.2), depth.argmin(axis=1)[is_kept]
+        is_neck = (np.linalg.norm(rows - nearest, axis=1) < width) & ~is_kept
+        if rng.random() < 0.3:  # as many rows on a thinner neck
+            crowding.append(nearest[is_neck] + 0.2 * (rows - nearest)[is_neck])
+        else:
+            is_kept |= is_neck
+    rows = np.concatenate([rows[is_kept], *crowding])
+    truth = (np.linalg.norm(rows[:, None] - centers, axis=2) - radii).argmin(axis=1)
+    return rows @ turn(rng, 2, 0.2), truth
+
+
+def strokes(rng):
+    """Figures in a row, each of a few thick strokes that cross or meet."""
+    k, density, parts = int(log_uniform(rng, 1, 8)), log_uniform(rng, 400, 4000), []
+    thickness, room = log_uniform(rng, 0.04, 0.13), log_uniform(rng, 0.1, 0.4)
+    for j in range(k):
+        rows = _filling(rng, int(density * 2)) * 1.4 - 0.2
+        corners, depth = [rng.integers(3, size=2) / 2], np.inf
+        for _ in range(rng.integers(2, 7)):
+            start, end = pick(rng, corners), rng.integers(3, size=2) / 2
+            way = end - start + 1e-3
+            nearest = start + np.clip((rows - start) @ way / (way @ way), 0, 1)[:, None] * way
+            width = thickness * log_uniform(rng, 0.7, 1.5)
+            depth = np.minimum(depth, np.linalg.norm(rows - nearest, axis=1) - width)
+            corners.append(end)
+        parts.append(rows[depth < 0] + (j * (1 + 3 * thickness + room), 0))
+    rows, truth = stacked(parts)
+    if k > 1 and rng.random() < 0.4:  # struck through by a far thinner line
+        width, length = thickness * rng.uniform(0.15, 0.5), rows[:, 0].max()
+        line = rng.random((int(density * width * length * rng.uniform(0.5, 2)), 2)) * (
+            length,
+            width,
+        )
+        line[:, 1] += rng.random()
+        is_clear = cKDTree(rows).query(line)[0] > density**-0.5
+        rows, truth = (
+            np.concatenate([rows, line[is_clear]]),
+            np.append(truth, np.full(is_clear.sum(), -1)),
+        )
+    return rows @ turn(rng, 2, 0.3) if rng.random() < 0.5 else rows, truth
 
 
 def _filling(rng, n):

@@ -6,7 +6,10 @@ from generated import blobs, records, shapes
 from generated.draws import directions, log_uniform, pick
 
 KINDS = {
-    blobs.one_cloud: 17,
+    blobs.one_cloud: 11,
+    blobs.tempting_cloud: 8,
+    blobs.wide_cloud: 6,
+    blobs.crowd: 1.5,
     blobs.like_gaussians: 17,
     blobs.unlike_blobs: 17,
     blobs.many_far: 0.8,
@@ -14,13 +17,27 @@ KINDS = {
     shapes.nested: 9,
     shapes.sheets: 5,
     shapes.regions: 4,
-    shapes.blocks: 4,
-    shapes.necks: 5,
+    shapes.touching: 4,
+    shapes.blocks: 3,
+    shapes.strokes: 3,
+    shapes.necks: 7,
     records.measurements: 16,
-    records.topics: 4,
-    records.telemetry: 5,
+    records.topics: 5,
+    records.sensors: 3,
+    records.telemetry: 7,
     records.answers: 4,
     records.piles: 1.5,
+}
+# Those on which the merge rule errs most, or most harmfully.
+HARD_KINDS = {
+    blobs.filled_gaps: 5,
+    blobs.tempting_cloud: 2,
+    blobs.like_gaussians: 2,
+    shapes.necks: 2,
+    shapes.touching: 1,
+    records.measurements: 2,
+    records.sensors: 3,
+    records.telemetry: 3,
 }
 
 
@@ -33,7 +50,8 @@ def any_table(rng, kinds=KINDS):
     rows = rows.astype(float)
     if kind not in (records.answers, records.piles):
         for blemish, chance in _BLEMISHES.items():
-            if rng.random() < chance:
+            is_drawing = blemish in (_scattered, _bridged) and kind.__module__ == shapes.__name__
+            if rng.random() < chance * (1 + is_drawing):
                 rows, truth = blemish(rng, rows, truth)
     order = rng.permutation(len(rows))
     return rows[order], truth[order], kind.__name__
@@ -52,8 +70,10 @@ def _scattered(rng, rows, truth):
 
 
 def _bridged(rng, rows, truth):
-    """A thin trail of noise from one cluster to another."""
-    ends, n = rows[rng.integers(len(rows), size=2)], int(len(rows) * log_uniform(rng, 0.003, 0.03))
+    """A thin trail of noise from one cluster to another, or across all."""
+    ends, n = rows[rng.integers(len(rows), size=2)], int(len(rows) * log_uniform(rng, 0.003, 0.05))
+    if truth.any() and rng.random() < 0.4:
+        ends = rows[np.argsort(rows[:, 0])[[0, -1]]]
     trail = ends[0] + rng.random((n, 1)) * (ends[1] - ends[0])
     return _added(
         rows, truth, trail + rng.standard_normal(trail.shape) * rows.std(axis=0) * 0.02, -1
@@ -77,15 +97,15 @@ def _rare_cluster(rng, rows, truth):
 
 
 def _wild_values(rng, rows, truth):
-    """One column is far off in some rows: a few slips, or a sentinel, whose rows form clusters."""
-    j, is_sentinel = rng.integers(rows.shape[1]), rng.random() < 0.5
+    """One column is far off: by a slip in a few rows, or by a sentinel in some of one cluster."""
+    j, is_sentinel = rng.integers(rows.shape[1]), rng.random() < 0.6
     n = int(len(rows) * log_uniform(rng, 0.005, 0.06)) if is_sentinel else rng.integers(1, 4)
-    at, far = rng.integers(len(rows), size=n), np.ptp(rows[:, j]) * log_uniform(rng, 3, 1e6, n)
-    more = rows[at]
+    own, far = rows[truth == truth.max()], np.ptp(rows[:, j]) * log_uniform(rng, 3, 1e6, n)
+    more = own[rng.integers(len(own), size=n)]
     more[:, j] = rows[:, j].max() + (far[:1] if is_sentinel else far)
-    if not is_sentinel or n < 8 or truth.any():
-        return _added(rows, truth, more[:4], -1)
-    return _added(rows, truth, more, 1)
+    return (
+        _added(rows, truth, more[:4], -1) if n < 8 else _added(rows, truth, more, truth.max() + 1)
+    )
 
 
 def _heavy_rows(rng, rows, truth):
@@ -114,8 +134,8 @@ def _noise_column(rng, rows, truth):
 _BLEMISHES = {
     _scattered: 0.16,
     _bridged: 0.05,
-    _rare_cluster: 0.05,
-    _wild_values: 0.06,
+    _rare_cluster: 0.07,
+    _wild_values: 0.08,
     _rounded: 0.08,
     _noise_column: 0.03,
     _heavy_rows: 0.04,

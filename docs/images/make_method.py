@@ -10,7 +10,8 @@ from dsmeans.clustering.cells import Cells
 from dsmeans.clustering.find_k.estimate import pieces_of
 from dsmeans.clustering.find_k.merging import merge_pieces
 from dsmeans.clustering.find_k.rule import fitted_rule
-from dsmeans.clustering.fit import FitOptions, fit_rows, measured
+from dsmeans.clustering.fit import fit_rows
+from dsmeans.clustering.from_cells import FitOptions, measured
 
 SIDE, TOP = 220, 28
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from dsmeans.clustering.cells import Cells
-from dsmeans.clustering.fit import model_from_labels
 from dsmeans.clustering.frame.scale import Scale
+from dsmeans.clustering.from_cells import model_from_labels
 
 
 def model_of(means, counts=100.0, variance=1.0, **more):

@@ -6,7 +6,8 @@ import pytest
 
 from dsmeans.clustering.cells import Cells
 from dsmeans.clustering.columns import Column
-from dsmeans.clustering.fit import FitOptions, fit_cells, fit_rows
+from dsmeans.clustering.fit import fit_rows
+from dsmeans.clustering.from_cells import FitOptions, fit_cells
 from dsmeans.errors import InputError
 from tests.clustering.making import assert_same_cells
 from tests.estimators.blobs import CENTERS, blobs, far_apart, same_partition
@@ -97,6 +98,15 @@ def test_a_log_column_is_clustered_as_its_log():
     found = fit_rows(rows, columns=[Column("age"), Column("pay", log=True)])
     assert same_partition(truth, found.labels)
     assert np.array_equal(found.model.predict(rows), found.labels)
+
+
+def test_a_cluster_that_the_sample_misses_is_found_in_log_columns_too():
+    rng = np.random.default_rng(0)
+    truth = np.where(np.arange(400_000) % 40_000 == 7, 2, rng.integers(2, size=400_000))
+    rows = np.exp(rng.normal(np.array([5, 8, 14])[truth, None], 0.2, (len(truth), 6)))
+    found = fit_rows(rows, columns=[Column(f"amount {j}", log=True) for j in range(6)])
+    assert same_partition(truth, found.labels)
+    assert found.cells.mean.max() < 16
 
 
 def test_without_scaling_distances_keep_the_users_proportions():

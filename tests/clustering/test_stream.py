@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from dsmeans.clustering.columns import Column, unnamed_columns
-from dsmeans.clustering.fit import FitOptions, fit_rows
+from dsmeans.clustering.fit import fit_rows
+from dsmeans.clustering.from_cells import FitOptions
 from dsmeans.clustering.stream import Stream
 from dsmeans.errors import InputError
 from tests.clustering.making import assert_holds

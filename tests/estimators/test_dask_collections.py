@@ -96,3 +96,12 @@ def test_a_bad_value_is_located():
 def test_what_cannot_be_used_is_refused_at_once(call, message):
     with pytest.raises(InputError, match=message):
         call(DSMeans().fit(FRAME[:500]))
+
+
+def test_large_partitions_give_exact_sizes_and_a_rare_cluster_in_one_that_was_not_sampled():
+    rows, truth = blobs(1_000_000, far_apart(4, 5))
+    rows[150_000:150_010], truth[150_000:150_010] = rows[:10] % 1 - 300, 4
+    found = DSMeans().fit(da.from_array(rows, chunks=(100_000, -1)))
+    labels = found.predict(rows)
+    assert same_partition(truth, labels)
+    assert found.model_.totals.count == pytest.approx(np.bincount(labels))

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.stats import chi2_contingency
 
-from dsmeans.kernels.structure import RANKS, TABLES, contingencies, valleys
+from dsmeans.kernels.structure import RANKS, TABLES, contingencies, rank, valleys, widest_gaps
 
 
 def test_contingencies_equal_scipy():
@@ -19,7 +19,19 @@ def test_contingencies_equal_scipy():
 
 def test_a_valley_by_hand():
     # Boxes from 0 to 1/4 and from 3/4 to 1; and two that meet in the middle.
-    place = np.array([[0.125, 0.875], [0.25, 0.75]])
+    mean = np.array([[0.125, 0.875], [0.25, 0.75]])
     half_width = np.array([[0.125, 0.125], [0.25, 0.25]])
-    found = valleys(place, half_width, np.array([99.0, 500]))
+    found = valleys(mean, half_width, np.array([99.0, 500]), np.array([[0.0, 1], [0, 1]]))
     assert found == pytest.approx([99 / np.sqrt(100), 0], abs=1e-6)
+
+
+def test_the_widest_gap_needs_a_whole_share_on_both_sides():
+    mean, half_width = np.array([[5.0, 0, 100, 1]]), np.array([[1.0, 2, 0, 0]])
+    order = mean.argsort(axis=1)
+    assert widest_gaps(mean, half_width, np.array([1, 1, 0.5, 1]), order) == [2]
+    assert widest_gaps(mean, half_width, np.ones(4), order) == [94]
+
+
+def test_tied_values_get_the_middle_of_their_ranks():
+    edges = np.array([[0.0, 0, 0, 0, 1, 2, 3]])
+    assert rank(np.array([[-1.0, 0, 0.5, 2.5, 9]]), edges).tolist() == [[0, 2, 4, 6, 7]]

@@ -24,6 +24,10 @@ def test_tasks_run_side_by_side_and_results_keep_their_order():
     assert map_in_threads(task, range(5)) == [0, 1, 2, 3, 4]
 
 
+def test_a_task_may_map_tasks_of_its_own():
+    assert map_in_threads(lambda n: map_in_threads(abs, [-n, n]), [1, 2]) == [[1, 1], [2, 2]]
+
+
 def test_an_error_reaches_the_caller():
     with pytest.raises(ZeroDivisionError):
         map_in_threads(lambda number: 1 / number, [2, 1, 0])

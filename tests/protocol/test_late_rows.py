@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from dsmeans.clustering.fit import FitOptions
+from dsmeans.clustering.from_cells import FitOptions
 from dsmeans.protocol.events import Summed
 from dsmeans.protocol.release.lateness import strata_by_lateness
 from dsmeans.protocol.setup import Terms

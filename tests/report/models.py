@@ -6,8 +6,8 @@ import numpy as np
 
 from dsmeans.clustering.cells import Cells
 from dsmeans.clustering.columns import transform
-from dsmeans.clustering.fit import model_from_labels
 from dsmeans.clustering.frame.scale import Scale
+from dsmeans.clustering.from_cells import model_from_labels
 
 MARKUP = '<script>alert(1)</script><img src="x.png"><a href="x.html">&amp;%{x}'
 

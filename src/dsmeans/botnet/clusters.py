@@ -8,7 +8,8 @@ import numpy as np
 from dsmeans.botnet.channels import COLUMNS, Channels
 from dsmeans.clustering.cells import Cells
 from dsmeans.clustering.columns import Column
-from dsmeans.clustering.fit import Fit, FitOptions, fit_rows
+from dsmeans.clustering.fit import Fit, fit_rows
+from dsmeans.clustering.from_cells import FitOptions
 from dsmeans.clustering.model import Model
 from dsmeans.errors import ClusterCapWarning
 

@@ -15,7 +15,7 @@ from dsmeans.tables.options import ReadOptions
 
 if TYPE_CHECKING:
     from dsmeans.clustering.columns import Column
-    from dsmeans.clustering.fit import FitOptions
+    from dsmeans.clustering.from_cells import FitOptions
     from dsmeans.tables.batch import Tally
     from dsmeans.tables.fitting import TableFit
     from dsmeans.tables.table import Table

@@ -16,7 +16,7 @@ from dsmeans.tables.options import ReadOptions
 from dsmeans.words import counted
 
 if TYPE_CHECKING:
-    from dsmeans.clustering.fit import FitOptions
+    from dsmeans.clustering.from_cells import FitOptions
     from dsmeans.tables.table import Table
 
 

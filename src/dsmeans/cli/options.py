@@ -15,7 +15,7 @@ from dsmeans.errors import InputError
 from dsmeans.tables.options import ReadOptions
 
 if TYPE_CHECKING:
-    from dsmeans.clustering.fit import FitOptions
+    from dsmeans.clustering.from_cells import FitOptions
 
 Command = Callable[..., None]
 
@@ -149,7 +149,7 @@ def fit_options(
     seed: Seed = 0,
 ) -> "FitOptions":
     """Those of `fit`, `simulate` and `init`."""
-    from dsmeans.clustering.fit import FitOptions
+    from dsmeans.clustering.from_cells import FitOptions
 
     return FitOptions(max_clusters, criterion, scale, seed, n_clusters)
 

@@ -26,7 +26,7 @@ from dsmeans.tables.options import ReadOptions
 
 if TYPE_CHECKING:
     from dsmeans.cli.simulate_output import HowRead
-    from dsmeans.clustering.fit import FitOptions
+    from dsmeans.clustering.from_cells import FitOptions
     from dsmeans.tables.batch import Batch
     from dsmeans.tables.table import Table
 

@@ -7,7 +7,8 @@ from dsmeans.exports import on_first_use
 if TYPE_CHECKING:
     from dsmeans.clustering.cells import Cells
     from dsmeans.clustering.columns import Column
-    from dsmeans.clustering.fit import FitOptions, fit_cells, fit_rows
+    from dsmeans.clustering.fit import fit_rows
+    from dsmeans.clustering.from_cells import FitOptions, fit_cells
 
 __all__ = ["Cells", "Column", "FitOptions", "fit_cells", "fit_rows"]
 
@@ -16,8 +17,8 @@ __getattr__ = on_first_use(
     {
         "Cells": "cells",
         "Column": "columns",
-        "FitOptions": "fit",
-        "fit_cells": "fit",
+        "FitOptions": "from_cells",
+        "fit_cells": "from_cells",
         "fit_rows": "fit",
     },
 )

@@ -119,6 +119,11 @@ def read_only(array: np.ndarray) -> np.ndarray:
     return view
 
 
+def as_floats(rows: np.ndarray) -> np.ndarray:
+    """Rows as the kernels take them: read-only, in C order, and float32 or float64."""
+    return read_only(np.ascontiguousarray(rows, np.float32 if rows.dtype == np.float32 else float))
+
+
 def renumber(labels: np.ndarray) -> np.ndarray:
     """Labels 0, 1, 2... without gaps, in the same order. -1 stays."""
     return close_gaps(plain(labels, np.int32))

@@ -16,12 +16,10 @@ from dsmeans.clustering.sampling import one_from_each_stretch
 # Each so many rows choose among other donors, drawn at random. So a donor is taken about once, and
 # a row that could be in two clusters goes to either as often as it should.
 _TAKERS, _DONORS = 256, 192
-# Few takers can afford more donors, up to this many pairs, and find closer ones.
-_PAIRS = 1 << 20
 # The rows farthest from their donors may be of a cluster that had none, and choose again.
 _FAR_SHARE, _MORE_DONORS = 0.04, 2048
-# Where donors are taken again and again, their copies would pile up. For each copy of the average
-# donor, copies are scattered over so many more neighbours, and up to so many times the usual way.
+# Copies would pile up at their donors. For each copy of the average donor, they are scattered over
+# so many more neighbours, and up to so many times the usual way.
 _NEIGHBOURS, _WIDEST_SCATTER, _MOST_COPIES = 10, 1.6, 5
 # A trial on this many rows tells which columns are noise, and would only mislead the choice.
 _TRIAL_ROWS = 1024
@@ -109,11 +107,15 @@ def _draw(deck: "_Deck", n_takers: int) -> np.ndarray:
         givers, lacking = np.flatnonzero(~deck.is_gap[:, j]), np.flatnonzero(takers[:, j] == 0)
         if not len(givers) or not len(lacking):
             continue
-        deck.rng.shuffle(lacking)
+        givers, lacking = deck.rng.permutation(givers), deck.rng.permutation(lacking)
         own = takers.take(lacking, axis=0)
         donor = deck.donors(own, givers)
         is_taken = (own[:, :d] == 0) & ~deck.is_gap.take(donor, axis=0)
-        shifts = deck.shifts(donor, givers) * is_taken
+        # A few copied values make no pile, as long as most of a row is its own.
+        is_copy = 4 * is_taken.sum(axis=1) >= d
+        shifts = np.zeros(is_taken.shape, np.float32)
+        if is_copy.any():
+            shifts[is_copy] = deck.shifts(donor[is_copy], givers) * is_taken[is_copy]
         own[:, :d] += is_taken
         own[:, d:] += is_taken * deck.points.take(donor, axis=0) + shifts
         takers[lacking], is_moved[lacking] = own, is_moved[lacking] | (shifts != 0)
@@ -134,43 +136,38 @@ class _Deck:
         # that a donor lacks, it counts as any row would.
         self._offers = np.hstack([self.points**2 + self.is_gap * weights**2, -2 * self.points])
         self._is_small = counts < _NEIGHBOURS  # A larger cell has a spread of its own.
-        self._is_taken = np.zeros(len(points), bool)
 
     def as_takers(self, rows: np.ndarray) -> np.ndarray:
         seen = ~self.is_gap.take(rows, axis=0)
         return np.hstack([seen, self.points.take(rows, axis=0)], dtype=np.float32)
 
     def donors(self, takers: np.ndarray, givers: np.ndarray) -> np.ndarray:
-        n_donors = min(max(_DONORS, _PAIRS // len(takers)), len(givers) // 2 + 8)
-        donor, product = _choose(takers, self._offers, self.rng.permutation(givers), n_donors)
+        n_donors = min(_DONORS, len(givers) // 2 + 8)
+        donor, product = _choose(takers, self._offers, givers, n_donors)
         seen, values = np.hsplit(takers, 2)
         distance = (product + np.einsum("ij,ij->i", values, values)) / (seen.sum(axis=1) + 1e-9)
         far = np.argsort(-distance)[: 8 + int(_FAR_SHARE * len(takers))]
-        more = self.rng.permutation(givers)
-        donor[far] = _choose(takers[far], self._offers, more, _MORE_DONORS)[0]
+        donor[far] = _choose(takers[far], self._offers, givers[::-1], _MORE_DONORS)[0]
         return donor
 
     def shifts(self, donors: np.ndarray, givers: np.ndarray) -> np.ndarray:
-        """What to add to each copy of a donor: nothing to its first.
+        """What to add to each copy of a donor.
 
         Halfway to a neighbour, and as much again at random, keeps a cluster's variance as it is.
         """
-        is_again, first = np.ones(len(donors), bool), np.unique(donors, return_index=True)[1]
-        is_again[first], self._is_taken[donors] = self._is_taken[donors[first]], True
-        is_again &= self._is_small[donors]
         shifts = np.zeros((len(donors), self.points.shape[1]), np.float32)
-        if len(again := donors[is_again]):
-            copies = min(len(donors) / len(first), _MOST_COPIES)
+        if len(copied := donors[is_small := self._is_small[donors]]):
+            copies = min(len(donors) / len(np.unique(donors)), _MOST_COPIES)
             n_near = max(int(len(givers) / (_NEIGHBOURS * copies)), _NEIGHBOURS)
-            n_near = min(max(_DONORS, _PAIRS // len(again)), n_near)
-            takers, among = self.as_takers(again), self.rng.permutation(givers)
+            n_near = min(_DONORS, n_near)
+            takers, among = self.as_takers(copied), np.roll(givers, len(givers) // 2)
             near = _choose(takers, self._offers, among, n_near, min(n_near, _TAKERS))[0]
-            is_shared = ~(self.is_gap[near] | self.is_gap[again])
-            offsets = (self.points[near] - self.points[again]) * is_shared
+            is_shared = ~(self.is_gap[near] | self.is_gap[copied])
+            offsets = (self.points[near] - self.points[copied]) * is_shared
             lengths = np.linalg.norm(offsets, axis=1, keepdims=True)
             # A neighbour much farther than the closer ones is of another cluster.
             offsets *= lengths <= _WIDEST_SCATTER * copies * np.quantile(lengths, 0.25)
-            shifts[is_again] = offsets * (1 + self.rng.standard_normal(offsets.shape)) / 2
+            shifts[is_small] = offsets * (1 + self.rng.standard_normal(offsets.shape)) / 2
         return shifts
 
     def nearest_in_column(self, j: int, values: np.ndarray, donors: np.ndarray) -> np.ndarray:

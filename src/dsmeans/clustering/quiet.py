@@ -12,7 +12,7 @@ import numpy as np
 
 from dsmeans.clustering.cells import Cells
 from dsmeans.clustering.find_k.pieces import MIN_ROWS
-from dsmeans.clustering.fit import FitOptions, fit_cells
+from dsmeans.clustering.from_cells import FitOptions, fit_cells
 from dsmeans.clustering.model import Model
 from dsmeans.clustering.model.graft import graft
 from dsmeans.clustering.model.lineage import inherit

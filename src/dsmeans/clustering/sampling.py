@@ -20,6 +20,12 @@ def spread_evenly(weights: np.ndarray, size: int) -> np.ndarray:
     return reached.searchsorted(np.arange(0.5, size) * (reached[-1] / size))
 
 
+def median(values: np.ndarray) -> np.ndarray:
+    """Along the first axis. On a few values `np.median` takes ten times as long."""
+    ordered = np.sort(values, axis=0)
+    return (ordered[len(values) // 2] + ordered[(len(values) - 1) // 2]) / 2
+
+
 def pick(rows: Rows, at: np.ndarray) -> np.ndarray:
     """rows[at]. `take` is much the faster, but it first copies rows that are not in C order."""
     is_dense = isinstance(rows, np.ndarray) and rows.flags.c_contiguous

@@ -1,5 +1,7 @@
 """Finding the nearest centre for each row of a block."""
 
+from typing import Any
+
 import numpy as np
 
 from dsmeans.clustering.frame.scale import Scale
@@ -45,7 +47,7 @@ class Flat:
             _WHOLE if spans is None else spans,
         )
         # Numba takes a microsecond longer to recognize a named tuple.
-        self.targets = tuple(targets)
+        self.targets: tuple[Any, ...] = tuple(targets)
 
     def search(self, rows: np.ndarray, index: np.ndarray, distance: np.ndarray) -> None:
         """Write each row's centre and squared scaled distance, which is infinite for a bad row."""

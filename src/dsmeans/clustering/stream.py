@@ -18,7 +18,7 @@ from dsmeans.clustering.columns import (
     is_ready,
     transform,
 )
-from dsmeans.clustering.fit import FitOptions, fit_cells
+from dsmeans.clustering.from_cells import FitOptions, fit_cells
 from dsmeans.clustering.lazy_rows import Rows
 from dsmeans.clustering.model import Model
 from dsmeans.clustering.model.events import Event

@@ -10,17 +10,20 @@ import dask.array as da
 import numpy as np
 
 from dsmeans.clustering.cells import Cells
-from dsmeans.clustering.columns import as_weights, check_values, transform_lazily
-from dsmeans.clustering.fit import FitOptions
+from dsmeans.clustering.columns import are_usable, as_weights, check_values, transform_lazily
+from dsmeans.clustering.fit import fit_rows, is_sure
+from dsmeans.clustering.from_cells import FitOptions
 from dsmeans.clustering.logs import SAMPLE_ROWS
+from dsmeans.clustering.model import Model
 from dsmeans.clustering.sampling import one_from_each_stretch
+from dsmeans.clustering.skim import skim
 from dsmeans.clustering.summary.summarizer import summarize as summarize_rows
 from dsmeans.errors import InputError
 from dsmeans.estimators.dask_tree import merge_in_tree
 from dsmeans.estimators.inputs import Features, as_input, weight_unit
 from dsmeans.tables.frames import has_text, is_frame
 
-# Logs are decided from so many partitions, which are computed twice.
+# Logs and a pilot model come from so many partitions, which are computed twice.
 _SAMPLED_PARTITIONS = 4
 
 
@@ -52,14 +55,27 @@ def _some_rows(block: Any, size: int) -> Any:
     )
 
 
-def summarize(data: Any, sample_weight: Any, features: Features, options: FitOptions) -> Cells:
-    """The cells of all rows, in one pass over them."""
-    weights, unit = _weight_blocks(data, sample_weight), 1.0
-    if sample_weight is not None:
+def summarize(
+    data: Any, sample_weight: Any, features: Features, options: FitOptions, some: list[Any]
+) -> Cells:
+    """The cells of all rows, in one pass over them. `some` are from `samples`."""
+    weights, unit, pilot = _weight_blocks(data, sample_weight), 1.0, None
+    if sample_weight is None:
+        pilot = _pilot(features.joined(some), features, options)
+    else:
         totals = dask.compute(*map(dask.delayed(_weight_totals), weights))
         unit = weight_unit(*np.sum(totals, axis=0))
-    task = partial(_summarize_rows, features, options, unit)
+    task = partial(_summarize_rows, features, options, unit, pilot)
     return merge_in_tree(_tasks(task, data, weights, features), options).compute()
+
+
+def _pilot(rows: np.ndarray, features: Features, options: FitOptions) -> Model | None:
+    """A model of some rows, if it is sure enough to tell which other rows are new."""
+    if len(rows) < SAMPLE_ROWS or not are_usable(rows) or np.isnan(rows).all():
+        return None
+    free = FitOptions(criterion=options.criterion, scale=options.scale, seed=options.seed)
+    model = fit_rows(rows, free, columns=features.columns).model
+    return model if is_sure(model) else None
 
 
 def sum_blocks(
@@ -127,14 +143,19 @@ def _run_block(
 
 
 def _summarize_rows(
-    features: Features, options: FitOptions, unit: float, rows: np.ndarray, weights: Any
+    features: Features,
+    options: FitOptions,
+    unit: float,
+    pilot: Model | None,
+    rows: np.ndarray,
+    weights: Any,
 ) -> Cells:
     check_values(rows, features.columns)
-    weights, d = as_weights(weights, len(rows)), rows.shape[1]
+    if pilot is not None:
+        return skim(rows, pilot, options)
+    weights, most = as_weights(weights, len(rows)), options.max_cells(rows.shape[1])
     weights = None if weights is None else weights / unit
-    return summarize_rows(
-        transform_lazily(rows, features.columns), weights, options.max_cells(d), options.scale
-    )
+    return summarize_rows(transform_lazily(rows, features.columns), weights, most, options.scale)
 
 
 def _weight_totals(weights: Any) -> tuple[float, int]:

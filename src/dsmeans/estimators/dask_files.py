@@ -11,7 +11,7 @@ from distributed.client import CancelledError
 
 from dsmeans.clustering.cells import Cells
 from dsmeans.clustering.columns import Column
-from dsmeans.clustering.fit import FitOptions, fit_cells
+from dsmeans.clustering.from_cells import FitOptions, fit_cells
 from dsmeans.errors import InputError
 from dsmeans.estimators.dask_tree import merge_in_tree
 from dsmeans.tables.batch import PLACES_SHOWN, Tally

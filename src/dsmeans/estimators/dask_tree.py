@@ -6,7 +6,7 @@ from typing import Any
 from dask import delayed
 
 from dsmeans.clustering.cells import Cells
-from dsmeans.clustering.fit import FitOptions
+from dsmeans.clustering.from_cells import FitOptions
 from dsmeans.clustering.gaps import compress_filled
 
 # Each merge makes the cells a little coarser, so the tree is kept flat: two levels for 1,000 tasks.

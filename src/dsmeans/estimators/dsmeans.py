@@ -13,7 +13,8 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state
 
 from dsmeans.clustering.columns import as_weights
-from dsmeans.clustering.fit import FitOptions, fit_cells, fit_rows
+from dsmeans.clustering.fit import fit_rows
+from dsmeans.clustering.from_cells import FitOptions, fit_cells
 from dsmeans.clustering.lazy_rows import Rows
 from dsmeans.clustering.logs import SAMPLE_ROWS, Log
 from dsmeans.clustering.model import Model
@@ -313,9 +314,9 @@ class DSMeans(ClusterMixin, TransformerMixin, BaseEstimator):
         from dsmeans.estimators.dask_collections import samples, summarize
 
         new_stream = self._stream_maker()
-        features = self._learn(samples(data, not self._wants_no_logs()))
+        features = self._learn(some := samples(data, not self._wants_no_logs()))
         stream = new_stream(features.columns)
-        cells = summarize(data, sample_weight, features, stream.options)
+        cells = summarize(data, sample_weight, features, stream.options, some)
         stream.resume(cells, fit_cells(cells, stream.options, columns=features.columns))
         self._begin(features, stream)
         self._labels = self.predict(data)

@@ -9,8 +9,8 @@ import numpy as np
 
 from dsmeans.clustering.cells import Cells
 from dsmeans.clustering.columns import transform
-from dsmeans.clustering.fit import model_from_labels
 from dsmeans.clustering.frame.scale import Scale
+from dsmeans.clustering.from_cells import model_from_labels
 from dsmeans.clustering.gaps import completed
 from dsmeans.clustering.logs import SAMPLE_ROWS
 from dsmeans.clustering.model import Model

@@ -4,7 +4,7 @@ from typing import Literal
 
 import numpy as np
 
-from dsmeans.clustering.fit import FitOptions
+from dsmeans.clustering.from_cells import FitOptions
 from dsmeans.clustering.logs import Log
 from dsmeans.errors import InputError
 from dsmeans.estimators.dsmeans import DSMeans

@@ -24,7 +24,7 @@ _OPTIONS: dict[str, Any] = {
 
 # Numba's cache notices a change in a kernel's own file, but not in the files that it calls into.
 # So the name under which a kernel is cached carries a checksum of them all.
-_SOURCES = zlib.crc32(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py")))))
+SOURCES = zlib.crc32(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py")))))
 
 # Casts: an unsigned index needs no check for a negative value, and callees take signed ones.
 unsigned: Any = np.uintp
@@ -49,7 +49,7 @@ def frozen(_: Any, array: Any) -> Any:
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls, on first use, and cache it on disk."""
-    function.__qualname__ += f"_{_SOURCES:08x}"
+    function.__qualname__ += f"_{SOURCES:08x}"
     try:
         return njit(cache=True, nogil=True, **_OPTIONS)(function)
     except RuntimeError:  # neither the install nor the user's cache folder can be written

@@ -217,3 +217,14 @@ def keep_less(_: Any, best: Any, best_tag: Any, value: Any, tag: Any) -> Any:
         return context.make_tuple(builder, signature.return_type, kept)
 
     return types.UniTuple(best, 2)(best, best, best, best), emit
+
+
+@intrinsic
+def where_number(_: Any, tested: Any, value: Any) -> Any:
+    """Per lane, `value`, or 0 where `tested` is NaN."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        is_number = builder.fcmp_ordered("==", args[0], args[0])
+        return builder.select(is_number, args[1], args[1].type(None))
+
+    return tested(tested, tested), emit

@@ -11,7 +11,7 @@ _ONE = unsigned(1)
 def neighbours(points: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
     """Each point's k nearest others, nearest first, and their squared distances: (n, k) each."""
     order = points[:, 0].argsort(kind="stable")
-    index, distance = _sweep(points.take(order, axis=0), k)
+    index, distance = sweep(points.take(order, axis=0), k)
     back = order.argsort()
     return order.take(index.take(back, axis=0)), distance.take(back, axis=0)
 
@@ -23,7 +23,7 @@ def nearest_others(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 @kernel
-def _sweep(points: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+def sweep(points: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
     """`neighbours` of points that ascend in their first column, which bounds the search."""
     n = len(points)
     index, distance = np.zeros((n, k), np.int64), np.zeros((n, k))

@@ -30,7 +30,7 @@ from dsmeans.kernels.lanes import (
     times,
 )
 
-_TILE = 2 * LANES
+TILE = 2 * LANES
 
 
 class Targets(NamedTuple):
@@ -60,25 +60,23 @@ def search(
     is not finite gets an infinite distance.
     """
     first_column, origin, factor, centers, by_norms, bases, spans = targets
-    room = np.zeros((centers.shape[1] + 2 * DOUBLES + 2) * _TILE, np.float32)
-    found, staged, tile = room[: 2 * _TILE], room[2 * _TILE :], room[(2 + DOUBLES) * _TILE :]
+    room = np.zeros((centers.shape[1] + 2 * DOUBLES + 2) * TILE, np.float32)
+    found, staged, tile = room[: 2 * TILE], room[2 * TILE :], room[(2 + DOUBLES) * TILE :]
     for run in range(len(runs) - 1):
         stop = min(runs[run + 1], len(order))
-        for start in range(runs[run], stop, _TILE):
-            size = min(_TILE, stop - start)
-            _fill_tile(
-                tile, staged, rows, order[start : start + size], first_column, origin, factor
-            )
+        for start in range(runs[run], stop, TILE):
+            size = min(TILE, stop - start)
+            fill_tile(tile, staged, rows, order[start : start + size], first_column, origin, factor)
             last = min(spans[run + 1], len(centers))
             _search_tile(tile, centers, by_norms, bases, spans[run], last, found)
             for r in range(size):
                 i = order[np.uintp(start + r)]  # unsigned, to spare the check for a negative index
                 distance[i] = abs(found[r]) if abs(found[r]) < np.inf else np.inf
-                index[i] = np.int32(found[np.uintp(_TILE + r)])
+                index[i] = np.int32(found[np.uintp(TILE + r)])
 
 
 @leaf
-def _fill_tile(
+def fill_tile(
     tile: np.ndarray,
     staged: np.ndarray,
     rows: np.ndarray,
@@ -94,10 +92,10 @@ def _fill_tile(
         for r in range(len(members)):
             row = load_doubles(rows, members[r] * rows.shape[1] + first_column + j, width - j)
             store_as_floats(staged, r * DOUBLES, times(minus(row, origin), factor))
-        for half in range(0, _TILE, LANES):
+        for half in range(0, TILE, LANES):
             columns = load_transposed(staged, half * DOUBLES)
             for column in range(DOUBLES):
-                store(tile, (j + column) * _TILE + half, columns[column])
+                store(tile, (j + column) * TILE + half, columns[column])
 
 
 @leaf
@@ -117,10 +115,10 @@ def _search_tile(
     own0 = own1 = splat(np.float32(0))
     if by_norms:
         for j in range(d):
-            x0, x1 = load(tile, j * _TILE), load(tile, j * _TILE + LANES)
+            x0, x1 = load(tile, j * TILE), load(tile, j * TILE + LANES)
             own0, own1 = add_product(own0, x0, x0), add_product(own1, x1, x1)
-            store(tile, j * _TILE, times(x0, splat(np.float32(-2))))
-            store(tile, j * _TILE + LANES, times(x1, splat(np.float32(-2))))
+            store(tile, j * TILE, times(x0, splat(np.float32(-2))))
+            store(tile, j * TILE + LANES, times(x1, splat(np.float32(-2))))
     for p in range(start, stop, 4):
         q, r, s = min(p + 1, stop - 1), min(p + 2, stop - 1), min(p + 3, stop - 1)
         p0 = p1 = load_one(bases, p)
@@ -129,7 +127,7 @@ def _search_tile(
         s0 = s1 = load_one(bases, s)
         if by_norms:
             for j in range(d):
-                x0, x1 = load(tile, j * _TILE), load(tile, j * _TILE + LANES)
+                x0, x1 = load(tile, j * TILE), load(tile, j * TILE + LANES)
                 c = load_one(centers, p * d + j)
                 p0, p1 = add_product(p0, x0, c), add_product(p1, x1, c)
                 c = load_one(centers, q * d + j)
@@ -140,7 +138,7 @@ def _search_tile(
                 s0, s1 = add_product(s0, x0, c), add_product(s1, x1, c)
         else:
             for j in range(d):
-                x0, x1 = load(tile, j * _TILE), load(tile, j * _TILE + LANES)
+                x0, x1 = load(tile, j * TILE), load(tile, j * TILE + LANES)
                 c = load_one(centers, p * d + j)
                 p0, p1 = add_squared_difference(p0, x0, c), add_squared_difference(p1, x1, c)
                 c = load_one(centers, q * d + j)
@@ -164,8 +162,8 @@ def _search_tile(
     one = splat(np.float32(1))
     store(found, 0, add_product(best0, own0, one))
     store(found, LANES, add_product(best1, own1, one))
-    store(found, _TILE, tag0)
-    store(found, _TILE + LANES, tag1)
+    store(found, TILE, tag0)
+    store(found, TILE + LANES, tag1)
 
 
 @kernel

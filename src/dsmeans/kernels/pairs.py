@@ -13,8 +13,8 @@ from dsmeans.kernels.vectors import assign, blend, dot, multiply, padded, square
 (
     APART, WIDTH_RATIO, AXIS_TURN, OPTIMISM, BLUR_SHARE, DISTANCE, SPREAD_A, SPREAD_B, FLAT_A,
     FLAT_B, ALIKE, ALONG_A, ALONG_B, SKEW_A, SKEW_B, TAILS, ASTRAY, NARROW_DIP, NARROW_ERRORS,
-    WIDE_DIP, WIDE_ERRORS, NEAR_APART, NEAR_ALONG, NEAR_BALANCE, NEAR_TURN, PROFILE,
-) = indices(26)  # fmt: skip
+    WIDE_DIP, WIDE_ERRORS, NEAR_APART, NEAR_ALONG, NEAR_BALANCE, NEAR_TURN, OVERLAP, PROFILE,
+) = indices(27)  # fmt: skip
 N_MEASURES = PROFILE + 9
 
 # The histogram runs from one gap before A's mean to one gap past B's, in so many bins each.
@@ -209,9 +209,15 @@ def _near_contact(
     """The same questions of the rows around the contact, since one axis misjudges curved groups."""
     weight, mean, variance, spread, radius = cells
     _, _, _, order, runs = groups
+    assign(vectors, _IMAGE, 1.0, mean, first)
+    blend(vectors, _IMAGE, 1.0, -1.0, mean, second)
+    multiply(vectors, _SQUARES, _IMAGE, _IMAGE)
+    apart = dot(vectors, _IMAGE, vectors, _IMAGE) + _TINY
+    widths = dot(variance, first, vectors, _SQUARES) + dot(variance, second, vectors, _SQUARES)
+    found[OVERLAP] = widths / apart**2 + 2e-3
     assign(vectors, _STEP, 0.5, mean, first)
     blend(vectors, _STEP, 1.0, 0.5, mean, second)
-    window = 2 * (radius[first] + radius[second]) + squared_distance(mean, first, mean, second)
+    window = 2 * (radius[first] + radius[second]) + apart
     mass_a = mass_b = along = around = 0.0
     for turn in range(4):
         side = turn % 2

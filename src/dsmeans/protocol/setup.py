@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from dsmeans.clustering.columns import Column
-from dsmeans.clustering.fit import FitOptions
+from dsmeans.clustering.from_cells import FitOptions
 from dsmeans.errors import InputError
 from dsmeans.protocol.keys import Entropy, Keyring
 from dsmeans.protocol.wire.memo import Memo

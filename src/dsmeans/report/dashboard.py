@@ -7,7 +7,7 @@ when that part names another model.
 import threading
 from typing import Any
 
-from dsmeans.clustering.fit import FitOptions
+from dsmeans.clustering.from_cells import FitOptions
 from dsmeans.node.view import Page, SiteStatus, Status, View
 from dsmeans.report.changes import changes_of
 from dsmeans.report.channels import are_channels

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from dsmeans.clustering.columns import Column, as_rows, check_values, names_of, unnamed_columns
-from dsmeans.clustering.fit import FitOptions, fit_rows
+from dsmeans.clustering.fit import fit_rows
+from dsmeans.clustering.from_cells import FitOptions
 from dsmeans.clustering.logs import Log, with_logs
 from dsmeans.errors import InputError
 from dsmeans.protocol.agreement.apart import other_units

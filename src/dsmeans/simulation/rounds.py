@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from dsmeans.clustering.fit import FitOptions
+from dsmeans.clustering.from_cells import FitOptions
 from dsmeans.clustering.work import count_distances
 from dsmeans.errors import InputError
 from dsmeans.protocol.keys import Keyring

@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from dsmeans.clustering.cells import Cells
-from dsmeans.clustering.fit import fit_cells
+from dsmeans.clustering.from_cells import fit_cells
 from dsmeans.clustering.gaps import completed, has_gaps
 from dsmeans.errors import InputError
 from dsmeans.protocol.sums.passes.question import Outcome, most_cells

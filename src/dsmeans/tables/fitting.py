@@ -9,7 +9,8 @@ import numpy as np
 
 from dsmeans.clustering.cells import Cells
 from dsmeans.clustering.columns import Column, transform
-from dsmeans.clustering.fit import FitOptions, fit_cells, fit_rows
+from dsmeans.clustering.fit import fit_rows
+from dsmeans.clustering.from_cells import FitOptions, fit_cells
 from dsmeans.clustering.logs import Log, with_logs
 from dsmeans.clustering.model import Model
 from dsmeans.clustering.summary.summarizer import Summarizer

@@ -6,7 +6,8 @@ from sklearn.datasets import make_circles, make_moons
 from sklearn.metrics import adjusted_rand_score
 
 from dsmeans.clustering.cells import Cells
-from dsmeans.clustering.fit import FitOptions, fit_cells, fit_rows
+from dsmeans.clustering.fit import fit_rows
+from dsmeans.clustering.from_cells import FitOptions, fit_cells
 
 
 def around(centers, n_rows, seed=0):

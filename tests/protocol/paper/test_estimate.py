@@ -3,7 +3,7 @@ import pytest
 
 from dsmeans.clustering.cells import Cells
 from dsmeans.clustering.columns import unnamed_columns
-from dsmeans.clustering.fit import FitOptions
+from dsmeans.clustering.from_cells import FitOptions
 from dsmeans.protocol.paper.estimate import estimate
 from dsmeans.protocol.paper.local_kmeans import local_kmeans
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from dsmeans.clustering.cells import Cells
-from dsmeans.clustering.fit import FitOptions
+from dsmeans.clustering.from_cells import FitOptions
 from dsmeans.protocol.release.noise import draw_noise
 from dsmeans.protocol.release.pieces import Pieces
 from dsmeans.protocol.sums.passes.centres import Centres, resumed_centres
@@ -47,6 +47,12 @@ def test_cells_add_up_to_the_groups(seed):
         assert group.n_rows == pytest.approx(300, rel=0.1)
         np.testing.assert_allclose(group.mean, center, atol=0.2)
         np.testing.assert_allclose(group.variance, 1, rtol=0.3)
+
+
+@SEEDS
+def test_noise_makes_no_exact_value_of_whole_numbers_that_vary_widely(seed):
+    rng = np.random.default_rng(seed)
+    assert shared_cells(rng.normal(240, 50, (900, 6)).round(), 5, rng).variance.all()
 
 
 def test_a_floor_of_one_adds_no_noise():

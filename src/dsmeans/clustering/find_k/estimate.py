@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from dsmeans.clustering.cells import Cells, n_labels, renumber
-from dsmeans.clustering.find_k.merging import Merged, merge_pieces
+from dsmeans.clustering.find_k.merging import SCRAP, Merged, merge_pieces
 from dsmeans.clustering.find_k.pieces import Pieces
 from dsmeans.clustering.find_k.rule import fitted_rule
 from dsmeans.clustering.find_k.space import Space, round_clusters
@@ -26,7 +26,6 @@ _SEARCH_CLUSTERS = 256
 # A merge stays in the tree if its chance of being wrong, times the rows that it moved, is at least
 # this share of an average cluster.
 _WORTH_KEEPING = 0.04
-_SCRAP = 0.1
 
 
 class Found(NamedTuple):
@@ -74,8 +73,8 @@ def pieces_of(cells: Cells, frame: Frame, max_clusters: int = _SEARCH_CLUSTERS) 
     space, rows = space_of(cells, frame)
     most = max(_SEARCH_CLUSTERS, max_clusters) + 1
     space = space._replace(cells=with_tails_tamed(space.cells))
-    labels, space = round_clusters(space.projected(), "bic", most, frame.per_column)
-    return Pieces.of(space.cells, rows, space.blur, labels)
+    labels, rounded = round_clusters(space.projected(), "bic", most, frame.per_column)
+    return Pieces.of(rounded, space.thinned(), rows, labels)
 
 
 def _as_tree(pieces: Pieces, merged: Merged, scaled: Cells) -> Found:
@@ -90,7 +89,7 @@ def _as_tree(pieces: Pieces, merged: Merged, scaled: Cells) -> Found:
     leaf = leaf[pieces.piece]
     tree = Tree.completed(scaled.merge(leaf), joins, chances)
     # Undoing a merge gives a cluster only if the group was more than a scrap.
-    is_group = is_held[within.pairs[:, 0]] & (within.rows > _SCRAP * average)
+    is_group = is_held[within.pairs[:, 0]] & (within.rows > SCRAP * average)
     return Found(
         leaf,
         tree,

@@ -1,9 +1,11 @@
 """Groups of pieces as they merge: what each holds, and where they touch."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from dsmeans.clustering.cells import Cells
-from dsmeans.clustering.find_k.pieces import CELL, SADDLE, Pieces
+from dsmeans.clustering.find_k.pieces import CELL, LINKS, SADDLE, Pieces
 from dsmeans.clustering.work import record_distances
 from dsmeans.kernels.graph import contract
 from dsmeans.kernels.labels import sort_by_label
@@ -17,9 +19,11 @@ _MAX_ROWS_PER_CELL = 32
 class Groups:
     """A group goes by the name of one of its pieces. Arrays have an entry for every name."""
 
-    size: np.ndarray  # each group's evidence
+    merged: Cells  # weighed by evidence
+    size: np.ndarray  # that evidence
     rows: np.ndarray
-    levels: Cells  # its cells, with the mean and variance of their density and step
+    in_columns: Cells  # as `Pieces.columns`
+    levels: Cells  # its cells, by their density, their step, and their share of an X-Means cluster
     ends: np.ndarray  # (c, 2) groups that touch, the smaller first
     contacts: np.ndarray
 
@@ -29,28 +33,39 @@ class Groups:
         weight = cells.count / max(1, cells.n_rows / (_MAX_ROWS_PER_CELL * len(cells)))
         self.pieces, self.group = pieces, np.arange(n, dtype=np.int32)
         self.ends, self.contacts = pieces.ends, pieces.contacts
-        self.of_piece = Cells(weight, cells.mean, cells.variance).merge(pieces.piece)
         self._cells = weight, cells.mean, cells.variance, cells.spread, near.radius
-        levels = Cells.from_rows(np.column_stack([near.density, near.step]))
-        self._levels, self._rows = (
-            levels.merge(pieces.piece),
-            np.bincount(pieces.piece, pieces.rows),
-        )
+        component = pieces.component[pieces.piece]
+        share = weight / np.bincount(component, weight)[component]
+        levels = Cells.from_rows(np.column_stack([near.density, near.step, share]))
+        each = replace(cells, count=weight), pieces.columns.cells, levels
+        self._of_pieces = [own.merge(pieces.piece) for own in each]
+        self._rows = np.bincount(pieces.piece, pieces.rows)
         self._scatter = np.zeros((n * cells.n_columns, padded(cells.n_columns)))
         self.regroup(first, np.ones(n, bool))
 
     def regroup(self, renamed: np.ndarray, stale: np.ndarray) -> None:
         """Give each group a new name, or -1 to leave it out. `stale` are the names that grow."""
-        n = len(renamed)
-        self.group = np.append(renamed, np.int32(-1))[self.group]
-        self.merged = self.of_piece.merge(self.group, n)
-        self.size, self.levels = self.merged.count, self._levels.merge(self.group, n)
-        self.rows = np.bincount(self.group + 1, self._rows, n + 1)[1:]
+        self.group = np.where(self.group < 0, self.group, renamed.take(self.group))
+        self.merged, self.in_columns, self.levels = (
+            own.merge(self.group, len(renamed)) for own in self._of_pieces
+        )
+        self.size = self.merged.count
+        self.rows = np.bincount(self.group + 1, self._rows, len(renamed) + 1)[1:]
         ends, self.contacts = contract(self.ends, self.contacts, SADDLE, renamed)
-        is_swapped = self.size[ends[:, 0]] > self.size[ends[:, 1]]
-        self.ends = np.where(is_swapped[:, None], ends[:, ::-1], ends)
-        self._of_cell = self.group[self.pieces.piece]
+        sizes = self.size.take(ends)
+        self.ends = np.where(sizes[:, :1] > sizes[:, 1:], ends[:, ::-1], ends)
+        self._of_cell = self.group.take(self.pieces.piece)
         scatter(*self._cells[:3], self._of_cell, self.merged.mean, stale, self._scatter)
+
+    def weight_of_contacts(self) -> np.ndarray:
+        """A product that grows with each of the two groups, and with the links between them."""
+        return self.size[self.ends[:, 0]] * self.size[self.ends[:, 1]] * self.contacts[:, LINKS]
+
+    def least(self, column: int) -> np.ndarray:
+        """For each group, the least that any of its contacts has in a column."""
+        least = np.full(len(self.size), np.inf)
+        np.minimum.at(least, self.ends.ravel(), self.contacts[:, column].repeat(2))
+        return least
 
     def geometry(self, which: np.ndarray) -> np.ndarray:
         """The logs of what `measure_pairs` finds for some contacts."""

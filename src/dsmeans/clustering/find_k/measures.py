@@ -17,14 +17,14 @@ _LIMIT = 9.0
 _OF_TABLE = [pair.APART, pair.WIDE_DIP, pair.WIDE_ERRORS, pair.TAILS, pair.FLAT_B, pair.OPTIMISM]
 _OF_TABLE += [pair.PROFILE + 4]
 # Among the measures of one group. Its step has a unit, and so is only compared with.
-_LINKS, _DENSITY, _STEP = 4, 5, -1
+_DENSITY, _LINKS, _STEP = 0, 1, -1
 
 
 class Measures:
     def __init__(self, pieces: Pieces) -> None:
         components = Groups(pieces, pieces.component)
         held = components.merged.take(components.size > 0)
-        self._component_size, (k, d) = components.size, held.mean.shape
+        k, d = held.mean.shape
         self._k, self._total, self._rows = k, held.n_rows, pieces.rows.sum()
 
         shares = held.count / held.n_rows
@@ -40,6 +40,8 @@ class Measures:
             k,
             *unlike,
             1 + n_touching,
+            self._rows / pieces.cells.n_rows,
+            pieces.columns.blur.mean() + 1e-3,
         ]
         self._of_table = np.concatenate([np.log(scope), typical, _lumpiness(pieces)])
 
@@ -47,10 +49,10 @@ class Measures:
         """(p, measures) for some contacts: the two shapes, each group, the contact, the table."""
         shapes = groups.geometry(which)
         shapes[:, pair.SPREAD_A : pair.SPREAD_B + 1] -= self._usual_spread
-        ends, (each, leading) = groups.ends.take(which, axis=0).T, self._of_each(groups)
-        a, b = both = each.take(ends, axis=1).swapaxes(0, 1)
+        ends = groups.ends.take(which, axis=0).T
+        a, b = both = self._of_each(groups, ends).swapaxes(0, 1)
         touch = groups.contacts.take(which, axis=0).T
-        counts = np.log1p(touch[: contact.DENSITY])
+        counts = np.log1p(touch[: contact.INSIDE])
         found = [
             shapes.T,
             a[:_STEP],
@@ -58,43 +60,56 @@ class Measures:
             counts,
             counts[contact.LINKS] - both[:, _LINKS],
             -touch[contact.SADDLE] - both[:, _DENSITY],
+            touch[contact.SADDLE] - groups.least(contact.SADDLE).take(ends),
             touch[contact.DENSITY] / touch[contact.LINKS] - both[:, _DENSITY],
             touch[contact.SHORTEST] - both[:, _STEP],
             touch[contact.REACH] - both[:, _STEP],
-            [touch[contact.STRETCH], leading[ends[0]] == leading[ends[1]]],
+            [touch[contact.STRETCH], touch[contact.INSIDE] / touch[contact.LINKS]],
+            _by_column(groups, ends),
             self._of_table[:, None].repeat(len(which), axis=1),
         ]
         return np.concatenate(found, dtype=np.float32).clip(-_LIMIT, _LIMIT).T
 
-    def _of_each(self, groups: Groups) -> tuple[np.ndarray, np.ndarray]:
-        """(measures, names), and the cluster of X-Means that holds most of each group."""
-        n, levels = len(groups.size), groups.levels
-        leading, most = _leading_components(groups, self._k)
-        size, n_cells = np.maximum(groups.size, 1e-9), np.maximum(levels.count, 1)
-        links = np.bincount(groups.ends.ravel(), groups.contacts[:, contact.LINKS].repeat(2), n)
-        before = [size, n_cells, size / self._total, np.minimum(groups.rows, 100) + 1e-9, 1 + links]
-        after = [
-            levels.variance[:, 0] + 0.02,
-            levels.variance[:, 1] + 0.005,
-            1.05 - most / size,
-            most / self._component_size[leading] + 0.05,
+    def _of_each(self, groups: Groups, ends: np.ndarray) -> np.ndarray:
+        """(measures, 2, p), for the (2, p) groups at the ends of some contacts."""
+        links = np.bincount(groups.ends.ravel(), groups.contacts[:, contact.LINKS].repeat(2))
+        size, rows, n_cells = (
+            own.take(ends) for own in (groups.size, groups.rows, groups.levels.count)
+        )
+        density, step, of_component = groups.levels.mean.T.take(ends, axis=1)
+        unevenness = groups.levels.variance.T.take(ends, axis=1)
+        ratios = [
+            1 + links.take(ends),
+            size,
+            n_cells,
+            size / self._total,
             size * self._k / self._total,
-            groups.rows / self._rows + 1e-4,
+            of_component * n_cells + 0.02,
+            np.minimum(rows, 100),
+            rows / self._rows + 1e-4,
+            unevenness[0] + 0.02,
+            unevenness[1] + 0.005,
         ]
-        density, step = levels.mean.T
-        return np.concatenate([np.log(before), [density], np.log(after), [step]]), leading
+        return np.concatenate([[density], np.log(ratios), [step]])
 
 
-def _leading_components(groups: Groups, k: int) -> tuple[np.ndarray, np.ndarray]:
-    """For each group, the cluster of X-Means that holds most of it, and how much."""
-    n, is_held = len(groups.size), groups.group >= 0
-    codes = (groups.group * k + groups.pieces.component)[is_held]
-    shared = np.bincount(codes, groups.of_piece.count[is_held])[codes]
-    by_share = np.lexsort((codes, shared))
-    owner, component = np.divmod(codes[by_share], k)
-    leading, most = np.zeros(n, np.int64), np.zeros(n)
-    leading[owner], most[owner] = component, shared[by_share]
-    return leading, most
+def _by_column(groups: Groups, ends: np.ndarray) -> np.ndarray:
+    """How many single columns part the groups, and how unlike their spreads in those are.
+
+    The blur counts for little here, so that it shows where each holds a value of its own.
+    """
+    (a, b), (of_a, of_b) = (
+        own.take(ends, axis=0) for own in (groups.in_columns.mean, groups.in_columns.variance)
+    )
+    within, between = of_a + of_b + (0.05 * groups.pieces.columns.blur + 1e-9), (a - b) ** 2
+    apart, unlike = (between / (between + 9 * within)) ** 2, (of_a - of_b) / within
+    ones = np.ones(a.shape[1])
+    parting = [
+        apart @ ones + 0.003,
+        1 / (1.003 - apart.max(axis=1)),
+        unlike**2 @ ones / len(ones) + 0.01,
+    ]
+    return np.log([*parting, 1.05 + unlike @ ones / len(ones)])
 
 
 def _typical_pair(components: Groups) -> tuple[int, np.ndarray]:

@@ -14,13 +14,20 @@ from dsmeans.kernels.graph import compatible
 # smaller and the larger one are scattered noise.
 Judge = Callable[[Groups, np.ndarray], np.ndarray]
 
-# In log odds. Sure merges come first, and the others in bands of this width down to the hopeless.
-_SURE, _BAND, _HOPELESS = 3.0, 1.5, -4.0
+# In log odds. Sure merges come first, and the others in bands of this width down to the hopeless,
+# whose chances no longer tell which is the better merge.
+_SURE, _BAND, _HOPELESS = 3.0, 1.5, -1.5
 # A group merges only where it has this share of its most links, or more. So it is whole before it
 # crosses a neck.
 _FIRM = 0.7
+# So few contacts cost less to judge than to choose among.
+_FEW_CONTACTS = 64
+# A verdict stands until the two groups and their links have together grown by this factor.
+_GROWTH = 1.25
 # A group that lies this many of its own radii from all others is no scatter, however rare it is.
 _ISOLATED = 4.0
+# A scrap has less than this share of the rows of an average cluster.
+SCRAP = 0.2
 
 
 class Merges(NamedTuple):
@@ -48,40 +55,60 @@ def merge_pieces(pieces: Pieces, judge: Judge) -> Merged:
 class _Merging:
     def __init__(self, groups: Groups, judge: Judge) -> None:
         self._groups, self._judge = groups, judge
-        everything = np.arange(len(groups.ends))
-        self._odds = judge(groups, everything) if len(everything) else np.empty((0, 3))
+        # For each contact, the verdict or NaN, and how much it weighed when it was judged.
+        self._odds, self._basis = np.full((len(groups.ends), 3), np.nan), np.zeros(len(groups.ends))
 
     def merge_down_to(self, lowest: float) -> Merges:
         groups, done = self._groups, [(np.empty((0, 2), np.int64), np.empty(0), np.empty(0))]
-        while len(self._odds):
-            odds = self._odds[:, 0]
-            if (best := odds.max()) <= 0:
-                best = (odds := self._with_any()).max()
-            if not best > lowest:
+        while len(groups.ends):
+            odds = self._next_odds()
+            if not (best := np.fmax.reduce(odds)) > lowest:
                 break
-            at = np.flatnonzero(odds > max(min(best - _BAND, _SURE), lowest))
-            ends, links = groups.ends.take(at, axis=0), groups.contacts[at, LINKS]
-            most = np.zeros(len(groups.size))
-            np.maximum.at(most, ends.ravel(), links.repeat(2))
+            at = self._firm(odds > max(min(best - _BAND, _SURE), lowest))
             # Small groups go first, so that large ones are judged last and whole.
-            order = (groups.size[ends[:, 0]] / links).argsort(kind="stable")
-            at = at[order[(links >= _FIRM * most[ends[:, 0]])[order]]]
+            lightness = groups.size[groups.ends[at, 0]] / groups.contacts[at, LINKS]
+            at = at[lightness.argsort(kind="stable")]
             at = at[compatible(groups.ends.take(at, axis=0), groups.size)]
             pairs = groups.ends.take(at, axis=0)
             done.append((pairs, _chance(odds[at]), groups.rows[pairs[:, 0]]))
             self._rename(pairs[:, 0], pairs[:, 1])
         return Merges(*map(np.concatenate, zip(*done, strict=True)))
 
+    def _next_odds(self) -> np.ndarray:
+        """Most contacts vanish in sure merges, so only the firm are judged while there are such."""
+        odds = self._odds[:, 0]
+        if np.count_nonzero(is_open := np.isnan(odds)) > _FEW_CONTACTS:
+            firm = self._firm(is_open | (odds > _SURE))
+            self._ask(firm[is_open[firm]])
+            if (odds > _SURE).any():
+                return odds
+        self._ask(np.flatnonzero(np.isnan(odds)))
+        return odds if odds.max() > 0 else self._with_any()
+
+    def _ask(self, which: np.ndarray) -> None:
+        if len(which):
+            self._odds[which] = self._judge(self._groups, which)
+            self._basis[which] = self._groups.weight_of_contacts()[which]
+
+    def _firm(self, is_among: np.ndarray) -> np.ndarray:
+        """Of some contacts, those at which the smaller group has about its most links."""
+        at, most = np.flatnonzero(is_among), np.zeros(len(self._groups.size))
+        ends, links = self._groups.ends.take(at, axis=0), self._groups.contacts[at, LINKS]
+        np.maximum.at(most, ends.ravel(), links.repeat(2))
+        return at[links >= _FIRM * most[ends[:, 0]]]
+
     def drop_strays(self) -> None:
         """Leave out the groups that are too small to be clusters, or more likely noise than not."""
         groups, n = self._groups, len(self._groups.size)
         ends = groups.ends.ravel()
         votes = np.bincount(ends, _chance(self._odds[:, 1:]).ravel(), n)
-        gap = np.full(n, np.inf)
-        np.minimum.at(gap, ends, groups.contacts[:, SHORTEST].repeat(2))
-        is_loose = np.exp(2 * gap) < _ISOLATED**2 * groups.merged.spread
+        is_loose = np.exp(2 * groups.least(SHORTEST)) < _ISOLATED**2 * groups.merged.spread
         noise = is_loose * votes / np.maximum(np.bincount(ends, None, n), 1)
-        is_stray = (groups.rows < MIN_ROWS) | ((1 - noise) * np.exp(-self._surprise()) < 0.5)
+        # To drop a scrap wrongly moves few rows, and to keep one wrongly changes K.
+        is_enough = groups.rows >= MIN_ROWS
+        is_scrap = groups.rows * is_enough.sum() < SCRAP * groups.rows.sum()
+        is_cluster = (1 - noise) * np.exp(-self._surprise()) >= np.where(is_scrap, 3 / 4, 1 / 2)
+        is_stray = ~(is_enough & is_cluster)
         is_stray[groups.rows.argmax()] = False
         if len(strays := np.flatnonzero(is_stray & (groups.size > 0))):
             self._rename(strays, np.full(len(strays), -1))
@@ -102,20 +129,19 @@ class _Merging:
         return np.where(odds < best[smaller], odds, np.log(np.expm1(self._surprise()[smaller])))
 
     def _rename(self, old: np.ndarray, new: np.ndarray) -> None:
-        """Merge or drop groups, and judge the contacts that this changes."""
+        """Merge or drop groups, and forget the verdicts that this outdates."""
         groups, n = self._groups, len(self._groups.size)
         renamed, stale = np.arange(n, dtype=np.int32), np.zeros(n, bool)
         renamed[old], stale[new[new >= 0]] = new, True
-        is_touched = stale.copy()
-        is_touched[old] = True
-        kept = self._odds[~(is_touched[groups.ends[:, 0]] | is_touched[groups.ends[:, 1]])]
+        before = groups.ends @ (n, 1)
         groups.regroup(renamed, stale)
-        # Contacts keep their order, so the verdicts on untouched ones line up.
-        is_fresh = stale[groups.ends[:, 0]] | stale[groups.ends[:, 1]]
-        self._odds = np.empty((len(is_fresh), 3))
-        self._odds[~is_fresh] = kept
-        if len(fresh := np.flatnonzero(is_fresh)):
-            self._odds[fresh] = self._judge(groups, fresh)
+        order, after = before.argsort(), groups.ends @ (n, 1)
+        at = order.take(before.searchsorted(after, sorter=order), mode="clip")
+        self._odds, self._basis = (
+            self._odds.take(at, axis=0),
+            self._basis[at] * (before[at] == after),
+        )
+        self._odds[groups.weight_of_contacts() > _GROWTH * self._basis] = np.nan
 
 
 def _chance(odds: np.ndarray) -> np.ndarray:

@@ -12,6 +12,8 @@ from dsmeans.kernels.links import neighbours
 _NEIGHBOURS = 10
 # A cell's step is the distance to its fourth neighbour, or 4 times its own radius if that is less.
 STEP_RANK, _OWN_STEP = 4, 4.0
+# A link is short if its log length passes a step by less than this.
+_SLACK = 0.1
 # Density is reckoned in at most so many dimensions, or the noise of distances would swamp it.
 _MAX_DIMENSION = 4
 
@@ -53,10 +55,11 @@ class Neighbours:
     @property
     def is_short(self) -> np.ndarray:
         """(m, k): whether a link is hardly longer than the steps at both its ends."""
-        return self.length - np.minimum(self.step[:, None], self.step.take(self.index)) < 0.1
+        return self.length - np.minimum(self.step[:, None], self.step.take(self.index)) < _SLACK
 
     def doubt(self, labels: np.ndarray) -> np.ndarray:
         """(m,): the share of the cells right beside each that have another label, but for -1."""
         around = labels.take(self.index[:, :STEP_RANK])
-        is_other = (around != labels[:, None]) & (around >= 0) & self.is_short[:, :STEP_RANK]
+        is_beside = self.length[:, :STEP_RANK] < self.step[:, None] + _SLACK
+        is_other = (around != labels[:, None]) & (around >= 0) & is_beside
         return is_other @ np.full(around.shape[1], 1 / around.shape[1])

@@ -7,6 +7,7 @@ import numpy as np
 
 from dsmeans.clustering.cells import MIN_ROWS, Cells, n_labels, renumber
 from dsmeans.clustering.find_k.neighbours import STEP_RANK, Neighbours
+from dsmeans.clustering.find_k.space import Space
 from dsmeans.clustering.kmeans import lloyd
 from dsmeans.clustering.partition import rare_weights, split
 from dsmeans.kernels.graph import contract, join_while_light
@@ -14,7 +15,8 @@ from dsmeans.kernels.links import neighbours
 
 # A contact is all the links between two groups, and these are its columns. Those before SADDLE are
 # sums over the links, and the others the least. The two cells are those of the least REACH.
-LINKS, MUTUAL, CLOSE, DENSITY, SADDLE, SHORTEST, STRETCH, REACH, CELL, OTHER_CELL = range(10)
+LINKS, MUTUAL, CLOSE, INSIDE, DENSITY = range(5)
+SADDLE, SHORTEST, STRETCH, REACH, CELL, OTHER_CELL = range(5, 11)
 
 # X-Means' clusters are cut about once more, plus a few cuts for the case that it found none.
 _SPARE_PARTS = 8
@@ -29,21 +31,23 @@ class Pieces:
     cells: Cells  # counts are evidence, and variances include the blur
     rows: np.ndarray  # (m,) each cell's rows, repeats included
     blur: np.ndarray  # (d,) the variance within which values are not told apart
+    columns: Space  # the cells in some of the table's own columns, without the blur
     near: Neighbours
     piece: np.ndarray  # (m,)
     component: np.ndarray  # for each piece, the cluster of X-Means that holds it
     ends: np.ndarray  # (c, 2) pieces that touch
-    contacts: np.ndarray  # (c, 10)
+    contacts: np.ndarray  # (c, 11)
 
     @classmethod
-    def of(cls, cells: Cells, rows: np.ndarray, blur: np.ndarray, components: np.ndarray) -> Self:
-        """From two or more scaled cells, and X-Means' labels."""
-        cells = replace(cells, variance=cells.variance + blur)
-        near = Neighbours.of(cells, blur)
+    def of(cls, space: Space, columns: Space, rows: np.ndarray, components: np.ndarray) -> Self:
+        """From two or more cells, and X-Means' labels."""
+        cells = replace(space.cells, variance=space.cells.variance + space.blur)
+        near = Neighbours.of(cells, space.blur)
         piece = _grow(cells, near, _parts(cells, components))
         component = np.zeros(n_labels(piece), np.int32)
         component[piece] = components
-        return cls(cells, rows, blur, near, piece, component, *_contacts(near, piece))
+        contacts = _contacts(near, piece, components)
+        return cls(cells, rows, space.blur, columns, near, piece, component, *contacts)
 
 
 def _parts(cells: Cells, components: np.ndarray) -> np.ndarray:
@@ -63,7 +67,9 @@ def _grow(cells: Cells, near: Neighbours, part: np.ndarray) -> np.ndarray:
     return renumber(join_while_light(ends, weights))
 
 
-def _contacts(near: Neighbours, piece: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _contacts(
+    near: Neighbours, piece: np.ndarray, components: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     links = np.flatnonzero(piece[:, None] != piece.take(near.index))
     (a, rank), b = np.divmod(links, near.index.shape[1]), near.index.take(links)
     length = near.length.take(links)
@@ -72,7 +78,8 @@ def _contacts(near: Neighbours, piece: np.ndarray) -> tuple[np.ndarray, np.ndarr
     a, b, length = (np.append(*both) for both in zip((a, b, length), leaps, strict=True))
 
     values = np.full((OTHER_CELL + 1, len(a)), 1e-3)  # A leap counts for next to nothing.
-    values[:DENSITY, : len(links)] = counts
+    values[:INSIDE, : len(links)] = counts
+    values[INSIDE] = values[LINKS] * (components.take(a) == components.take(b))
     density, step = near.density.take([a, b]), near.step.take([a, b])
     values[DENSITY] = values[LINKS] * (density[0] + density[1]) / 2
     values[SADDLE] = -np.minimum(*density)

@@ -26,6 +26,13 @@ class Space(NamedTuple):
     def divided(self, spread: np.ndarray) -> "Space":
         return Space(Scale(0 * spread, spread).apply(self.cells), self.blur / spread**2)
 
+    def thinned(self) -> "Space":
+        """In every so many of its columns, which are enough to tell what they are like."""
+        cells, some = self.cells, slice(None, None, 1 + len(self.blur) // (2 * _MAX_AXES))
+        return Space(
+            Cells(cells.count, cells.mean[:, some], cells.variance[:, some]), self.blur[some]
+        )
+
     def projected(self) -> "Space":
         """On the axes along which the cells differ most."""
         cells = self.cells

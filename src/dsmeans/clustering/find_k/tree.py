@@ -44,12 +44,12 @@ class Tree(NamedTuple):
 def runners_up(k: int, splits: np.ndarray, merges: np.ndarray) -> tuple[tuple[int, float], ...]:
     """Numbers of clusters around k with their chances, the likeliest first.
 
-    Each of `splits` is the chance of one more cluster, and each of `merges` of one fewer. A merge
-    builds on those before it, and so is no likelier than they are.
+    Each of `splits` is the chance of one more cluster, and each of `merges` of one fewer. Doubts
+    about one table have one cause, so a less likely change comes only with the likelier ones.
     """
-    chances = np.ones(1)
-    for more in np.append(splits, 1 - np.minimum.accumulate(merges)):
-        chances = np.convolve(chances, (1 - more, more))
+    at_least = np.sort(splits)[::-1], np.minimum.accumulate(merges)
+    more, fewer = (-np.diff(own, prepend=1, append=0) for own in at_least)
+    chances = np.convolve(more, fewer[::-1])
     order = np.argsort(-chances, kind="stable")
     likely = order[: max(1, np.count_nonzero(chances >= _LEAST_CHANCE))].tolist()
     return tuple((k - len(merges) + n, round(float(chances[n]), 4)) for n in likely)

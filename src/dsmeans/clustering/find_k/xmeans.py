@@ -43,7 +43,7 @@ def xmeans(
     if start is None:
         # Only in few dimensions can clusters form a grid that hides them from the first splits.
         few = cells.n_columns <= FEW_COLUMNS
-        parts = most + most // 2 if few else max(min_clusters, min(most, _FIRST_PARTS))
+        parts = most + most // 2 if few else max(min_clusters, min(most, _FIRST_PARTS), most // 3)
         search.merge_back(split(cells, parts))
         if few and search.k <= _HIDDEN and most >= _FIRST_PARTS and len(cells) > 3 * parts:
             search.merge_back(split(cells, len(cells) // 2))

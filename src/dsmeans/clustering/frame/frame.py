@@ -6,13 +6,18 @@ from typing import Self
 import numpy as np
 
 from dsmeans.clustering.cells import Cells
-from dsmeans.clustering.frame.relevance import are_first_copies, telling_columns
+from dsmeans.clustering.frame.relevance import are_first_copies, cells_read, telling_columns
 from dsmeans.clustering.frame.resolution import MEASURE_LEVELS, Lattice
-from dsmeans.clustering.frame.scale import LEAST_VARIANCE, Scale, say_of, variance_within
+from dsmeans.clustering.frame.scale import (
+    LEAST_VARIANCE,
+    Scale,
+    say_of,
+    variance_within,
+    with_tails_tamed,
+)
 from dsmeans.clustering.sampling import one_from_each_stretch
+from dsmeans.kernels.ahead import compile_ahead
 
-# The columns are judged by about this many values, from so few to so many cells.
-_MAX_VALUES, _CELLS_READ = 1 << 16, (256, 2048)
 # Cells hardly cut a column that is not used, but a row that is far out in it still gets its own.
 _MUTED = 32.0
 # A copy counts this many times less in a model, and still shows a row in which it is no copy.
@@ -40,8 +45,8 @@ class Frame:
 
         Columns of one `family` are the levels of a category.
         """
-        m, d = cells.mean.shape
-        most = int(np.clip(_MAX_VALUES // d, *_CELLS_READ))
+        compile_ahead()  # Every way to a model begins with a frame.
+        m, most = len(cells), cells_read(cells.n_columns)
         some = cells if m <= most else cells.take(one_from_each_stretch(m, most))
         scale, (step, levels, ties) = Scale.of(cells, per_column=per_column), Lattice.of(some)
         if per_column:  # or a rare flag would outweigh every other column
@@ -75,8 +80,8 @@ class Frame:
     def model_scale(self, cells: Cells, labels: np.ndarray) -> tuple[Scale, float]:
         """Each column's spread within the clusters, and the squared distance that steps blur."""
         blur, spread = 2 * self.blur * self.scale.spread**2, self.scale.spread
-        within = variance_within(replace(cells, count=say_of(cells)).merge(labels)) + blur
-        within /= spread**2
+        tamed = replace(with_tails_tamed(self.scale.apply(cells)), count=say_of(cells))
+        within = variance_within(tamed.merge(labels)) + 2 * self.blur
         if self.per_column and within[self.used].any():
             within += LEAST_VARIANCE * within[self.used].mean() * self.used
             spread = spread * np.sqrt(np.where(within > 0, within, 1))

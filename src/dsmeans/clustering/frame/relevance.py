@@ -7,11 +7,13 @@ import numpy as np
 
 from dsmeans.clustering.cells import MIN_ROWS, Cells
 from dsmeans.clustering.frame.scale import say_of
-from dsmeans.clustering.sampling import normal_draws
-from dsmeans.kernels.structure import RANKS, TABLES, contingencies, valleys
+from dsmeans.clustering.sampling import median, normal_draws
+from dsmeans.kernels.structure import RANKS, TABLES, contingencies, rank, valleys, widest_gaps
 
-# Each column is compared with at most this many others.
-_PARTNERS = 24
+# The columns are judged by about this many values, from so few to so many cells.
+_VALUES, _CELLS_READ = 1 << 15, (256, 1024)
+# About this many pairs of columns are compared, each column with so few to so many others.
+_TESTS, _PARTNERS = 1024, (8, 24)
 # A column tells something if a test passes the best of as many on noise by this many errors.
 _TELLING = 1.5
 # Silence is held against a column only if another's score is this many times 1 more than its.
@@ -24,6 +26,10 @@ _CHANCE_DIP = 2.6
 _GAP = 0.75
 
 
+def cells_read(n_columns: int) -> int:
+    return int(np.clip(_VALUES // n_columns, *_CELLS_READ))
+
+
 def telling_columns(
     cells: Cells, step: np.ndarray, is_flag: np.ndarray, family: np.ndarray
 ) -> np.ndarray:
@@ -33,15 +39,11 @@ def telling_columns(
     """
     if min(cells.mean.shape) < 2:
         return np.ones(cells.n_columns, bool)
-    mean, weights = np.ascontiguousarray(cells.mean.T), say_of(cells)
-    half_width = np.sqrt(3 * cells.variance.T + step[:, None] ** 2 / 4, order="C")
-    own = _valleys(mean, half_width, weights) - _CHANCE_DIP
-    own = np.maximum(own, _TELLING * _widest_gaps(mean, half_width, cells.count) / _GAP - 1)
-    partners = np.argsort(-own, kind="stable")[:_PARTNERS]
+    mean, deviation = np.ascontiguousarray(cells.mean.T), np.sqrt(cells.variance.T, order="C")
+    own = _own_structure(mean, np.sqrt(3 * deviation**2 + step[:, None] ** 2 / 4), cells)
+    partners = np.argsort(-own, kind="stable")[: np.clip(_TESTS // len(own), *_PARTNERS)]
     strangers = family[:, None] != family[partners]
-    # A row is drawn from each cell, since the means of wide cells would crowd in the middle.
-    drawn = mean + np.sqrt(cells.variance.T) * normal_draws(*mean.shape)
-    tests = _contingencies(drawn, weights, partners) * strangers
+    tests = _contingencies(mean, deviation, cells, partners) * strangers
     ties = _errors(*tests).max(axis=(0, 2)) - np.sqrt(2 * np.log(TABLES * len(partners)))
     # Weak ties to many partners count too. Partners that are alike make such a sum less sure.
     all_ties = _errors(*tests.sum(axis=3)).max(axis=0) - _FAINT
@@ -69,30 +71,26 @@ def are_first_copies(mean: np.ndarray) -> np.ndarray:
     return is_first | (prints[0] == 0)
 
 
-def _valleys(mean: np.ndarray, half_width: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    # The histogram spans the bulk and a margin. Cells beyond it pile up at its ends.
-    tail, ordered = mean.shape[1] // 50, np.sort(mean, axis=1)
-    low, high = ordered[:, [tail]], ordered[:, [-1 - tail]]
-    span = 1.4 * np.maximum(high - low, 1)
-    place = np.clip((mean - (low + high) / 2) / span + 0.5, 0.01, 0.99)
-    return valleys(place, half_width / span, weights)
+def _own_structure(mean: np.ndarray, half_width: np.ndarray, cells: Cells) -> np.ndarray:
+    """(d,): how far a dip or an empty stretch in each column passes what chance makes."""
+    order, tail = mean.argsort(axis=1), len(cells) // 50
+    bulk = np.take_along_axis(mean, order[:, [tail, -1 - tail]], axis=1)
+    span = bulk.mean(axis=1, keepdims=True) + np.maximum(np.diff(bulk), 1) * (-0.7, 0.7)
+    dips = valleys(mean, half_width, say_of(cells), span)
+    gaps = widest_gaps(mean, half_width, cells.count / MIN_ROWS, order)
+    return np.maximum(dips - _CHANCE_DIP, _TELLING * gaps / _GAP - 1)
 
 
-def _widest_gaps(mean: np.ndarray, half_width: np.ndarray, count: np.ndarray) -> np.ndarray:
-    """(d,): the widest empty stretch with rows enough for a cluster on both sides."""
-    order = mean.argsort(axis=1)
-    mean, half_width = (np.take_along_axis(own, order, 1) for own in (mean, half_width))
-    ends, below = np.maximum.accumulate(mean + half_width, 1), count[order].cumsum(axis=1)[:, :-1]
-    gaps = (mean - half_width)[:, 1:] - ends[:, :-1]
-    return (gaps * (np.minimum(below, count.sum() - below) >= MIN_ROWS)).max(axis=1)
-
-
-def _contingencies(values: np.ndarray, weights: np.ndarray, partners: np.ndarray) -> np.ndarray:
-    ranks = np.zeros(values.shape, np.uint8)
-    for edge in np.sort(values, axis=1).T[np.arange(1, RANKS) * len(weights) // RANKS, :, None]:
-        ranks += values > edge
-        ranks += values >= edge  # so that tied values get the middle of their ranks
-    return contingencies(ranks // 2, partners, weights * (weights.sum() / (weights @ weights)))
+def _contingencies(
+    mean: np.ndarray, deviation: np.ndarray, cells: Cells, partners: np.ndarray
+) -> np.ndarray:
+    """Of rows drawn from the cells, since the means of wide cells would crowd in the middle."""
+    weights, (d, m) = say_of(cells), mean.shape
+    n_draws = max(1, min(int(median(weights * (cells.spread > 0))), cells_read(d) // m))
+    drawn = (mean[:, None] + deviation[:, None] * normal_draws(d, n_draws, m)).reshape(d, -1)
+    edges = np.sort(drawn, axis=1).take(np.arange(1, RANKS) * n_draws * m // RANKS, axis=1)
+    weights = np.tile(weights * (weights.sum() / (weights @ weights)), n_draws)
+    return contingencies(rank(drawn, edges), partners, weights)
 
 
 def _errors(squares: np.ndarray, freedom: np.ndarray) -> np.ndarray:

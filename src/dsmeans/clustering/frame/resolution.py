@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dsmeans.clustering.cells import Cells
+from dsmeans.clustering.cells import MIN_ROWS, Cells
 
 # So many evenly spaced values are steps of a measure. Fewer may be groups, like 0, 10 and 20.
 MEASURE_LEVELS = 6
@@ -26,7 +26,7 @@ class Lattice(NamedTuple):
     @classmethod
     def of(cls, cells: Cells) -> "Lattice":
         is_exact = cells.variance == 0
-        n_exact = np.count_nonzero(is_exact, axis=0)
+        n_exact = is_exact.sum(axis=0)
         values = np.where(is_exact, cells.mean, np.nan).T.copy()
         values.sort()
         gaps = np.diff(values[:, : n_exact.max()])
@@ -64,7 +64,9 @@ class Evidence(NamedTuple):
         count, is_pile, m = cells.count, cells.spread == 0, len(cells)
         piles = np.sort(count[is_pile])
         unit = min(1.0, count.mean())
-        if 4 * len(piles) >= m >= _FEW_DISTINCT:
+        # If all rows are repeated, many cells hold only one distinct row, or the lightest do.
+        lightest = is_pile[count.argsort(kind="stable")[: m // 50 + MIN_ROWS]]
+        if m >= _FEW_DISTINCT and (4 * len(piles) >= m or 2 * lightest.sum() > len(lightest)):
             unit = max(unit, piles[len(piles) // 4])
         rows = count / unit
         # On a coarse lattice rows coincide by chance. Elsewhere a repeat is a copy.

@@ -51,7 +51,7 @@ class Scale:
         variance += np.minimum(within, np.where(widest > 0, widest, np.inf)).mean(axis=0)
         if not variance.all():  # nearly all rows share a value
             variance = np.where(variance > 0, variance, cells.pooled().variance[0])
-        if not per_column:
+        if not per_column or _are_components(cells):
             variance = np.full_like(variance, variance.max())
         return cls(quantiles[_QUANTILES // 2], np.where(variance > 0, np.sqrt(variance), 1.0))
 
@@ -63,6 +63,17 @@ class Scale:
         """Cells in scaled units."""
         variance = _rescale(cells.variance, 0 * self.center, self.spread**2, _MAX_SCALED**2)
         return Cells(cells.count, self.points(cells.mean), variance)
+
+
+def _are_components(cells: Cells) -> bool:
+    """Whether many columns vary less and less from first to last, as principal components do.
+
+    Such columns have one unit. Scaled one by one, the many faint ones would drown the first.
+    """
+    if (lag := cells.n_columns // 8) < 3:
+        return False
+    variance = cells.pooled().variance[0]
+    return bool(np.mean(variance[:-lag] > variance[lag:]) > 0.9)
 
 
 def _rescale(values: np.ndarray, origin: np.ndarray, unit: np.ndarray, limit: float) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dsmeans.clustering.cells import Cells, plain, read_only
+from dsmeans.clustering.cells import Cells
 from dsmeans.clustering.frame.scale import Scale
 from dsmeans.clustering.search import Flat
 from dsmeans.kernels.gaps import nearest_by_seen
@@ -13,13 +13,10 @@ class BySeen(Flat):
 
     def __init__(self, cells: Cells, scale: Scale) -> None:
         super().__init__(cells.mean, scale)
-        scaled = scale.apply(cells)
-        self._origin, self._unit = plain(scale.center), plain(scale.spread)
-        self._points = scaled.mean.astype(np.float32)
-        self._variances = scaled.variance.astype(np.float32)
+        self._variances = scale.apply(cells).variance.astype(np.float32)
 
-    def search(self, rows: np.ndarray, index: np.ndarray, distance: np.ndarray) -> None:
-        rows = read_only(rows.astype(np.float64, copy=False))
-        nearest_by_seen(
-            rows, self._origin, self._unit, self._points, self._variances, index, distance
-        )
+    def search_among(
+        self, among: np.ndarray, rows: np.ndarray, index: np.ndarray, distance: np.ndarray
+    ) -> None:
+        _, origin, factor, points, *_ = self.targets
+        nearest_by_seen(rows, among, origin, factor, points, self._variances, index, distance)

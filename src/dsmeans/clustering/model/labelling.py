@@ -1,18 +1,20 @@
 """Labelling all rows with a model that was made from their cells."""
 
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from dsmeans.clustering.cells import Cells, read_only
-from dsmeans.clustering.columns import has_logs, transform_lazily
+from dsmeans.clustering.cells import Cells, as_floats, read_only
+from dsmeans.clustering.columns import has_logs, transform
 from dsmeans.clustering.gaps import has_gaps
 from dsmeans.clustering.lazy_rows import Rows
 from dsmeans.clustering.model.model import Model
 from dsmeans.kernels.gaps import sum_seen
+from dsmeans.kernels.threads import map_in_threads, shares
 
-_BLOCK_VALUES = 1 << 21
+_BLOCK_VALUES = 1 << 19
 
 
 class Labelled(NamedTuple):
@@ -28,12 +30,7 @@ def label_all(model: Model, rows: Rows, weights: np.ndarray | None) -> Labelled:
         index, cells, far = model.router.absorb(rows, weights, model.reach)
         if not any(has_gaps(rows[far[at : at + step]]) for at in range(0, len(far), step)):
             return _of_plain_rows(model, index, cells, far, weights)
-    totals, labels, beyond = Totals(model), np.empty(len(rows), np.int32), [np.empty(0, np.intp)]
-    for start in range(0, len(rows), step):
-        at = slice(start, start + step)
-        labels[at], is_far = totals.add(rows[at], None if weights is None else weights[at])
-        beyond.append(start + np.flatnonzero(is_far))
-    return Labelled(totals.model(), labels, np.concatenate(beyond))
+    return _of_any_rows(model, rows, weights, step)
 
 
 def _of_plain_rows(
@@ -49,37 +46,41 @@ def _of_plain_rows(
     return Labelled(replace(model, totals=totals), model.ids_of(index), far)
 
 
-class Totals:
-    """Each cluster's rows so far, by the values that they have: as clustered, and as given."""
+def _of_any_rows(model: Model, rows: Rows, weights: np.ndarray | None, step: int) -> Labelled:
+    """Rows are summed by the values that they have: as clustered and, with logs, as given."""
+    earlier = [model.totals, *([model.user_totals] if has_logs(model.columns) else [])]
+    labels, ids = np.empty(len(rows), np.int32), np.append(model.ids, -1)
 
-    def __init__(self, model: Model) -> None:
-        self._model, self._count = model, np.zeros(model.n_clusters)
-        self._earlier = [model.totals, *([model.user_totals] if has_logs(model.columns) else [])]
-        self._sums = np.zeros((len(self._earlier), model.n_clusters, 3, len(model.columns)))
+    def tally(starts: range) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        far, count = [], np.zeros(len(ids))
+        sums = np.zeros((len(earlier), model.n_clusters, 3, rows.shape[1]))
+        for start in starts:
+            raw = as_floats(rows[at := slice(start, start + step)])
+            clustered = read_only(transform(raw, model.columns))
+            index, distance = model.search(clustered)
+            clusters = np.where(np.isnan(distance), -1, model.prototype_clusters.take(index))
+            labels[at], is_far = ids.take(clusters), distance > model.reach.take(index)
+            far.append(start + np.flatnonzero(is_far))
+            counts = np.ones(len(raw)) if weights is None else weights[at]
+            count += np.bincount(clusters + 1, counts, len(ids))
+            clusters[is_far] = -1
+            for own, values, about in zip(sums, (clustered, raw), earlier, strict=False):
+                own += sum_seen(values, counts, clusters, about.mean)
+        return np.concatenate(far), count[1:], sums
 
-    def add(self, rows: np.ndarray, weights: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
-        """Each raw row's id, and whether it lies beyond reach."""
-        model, clustered = self._model, transform_lazily(rows, self._model.columns)[:]
-        index, distance = model.search(clustered)
-        is_empty, is_far = np.isnan(distance), distance > model.reach.take(index)
-        clusters = np.where(is_empty, -1, model.prototype_clusters.take(index))
-        self._count += np.bincount(clusters + 1, weights, model.n_clusters + 1)[1:]
-        near, counts = np.where(is_far, -1, clusters), np.empty(0) if weights is None else weights
-        for sums, earlier, values in zip(
-            self._sums, self._earlier, (clustered, rows), strict=False
-        ):
-            values = read_only(np.ascontiguousarray(values, np.float64))
-            sums += sum_seen(values, counts, near, earlier.mean)
-        return np.append(model.ids, -1).take(clusters), is_far
+    far, counts, sums = zip(*map_in_threads(tally, shares(range(0, len(rows), step))), strict=True)
+    totals, *amounts = map(
+        partial(_cells_of, np.sum(counts, axis=0)), np.sum(sums, axis=0), earlier
+    )
+    model = replace(model, totals=totals, amounts=amounts[0] if amounts else None)
+    return Labelled(model, labels, np.concatenate(far))
 
-    def model(self) -> Model:
-        found = []
-        for sums, earlier in zip(self._sums, self._earlier, strict=True):
-            n_seen = sums[:, 0]
-            shift, square = (sums[:, power] / np.where(n_seen > 0, n_seen, 1) for power in (1, 2))
-            cells = Cells(self._count, earlier.mean + shift, np.maximum(square - shift**2, 0))
-            found.append(_where_seen(n_seen, cells, earlier))
-        return replace(self._model, totals=found[0], amounts=found[1] if found[1:] else None)
+
+def _cells_of(count: np.ndarray, sums: np.ndarray, about: Cells) -> Cells:
+    n_seen = sums[:, 0]
+    shift, square = (sums[:, power] / np.where(n_seen > 0, n_seen, 1) for power in (1, 2))
+    cells = Cells(count, about.mean + shift, np.maximum(square - shift**2, 0))
+    return _where_seen(n_seen, cells, about)
 
 
 def _where_seen(n_seen: np.ndarray, cells: Cells, otherwise: Cells) -> Cells:

@@ -51,6 +51,16 @@ _RARITY = 15.0
 _PROBED_ROWS = 16
 
 
+def check_number(name: str, n_clusters: object) -> None:
+    if not isinstance(n_clusters, Integral) or not 1 <= int(n_clusters) <= MAX_CLUSTERS:
+        raise InputError(f"{name} must be 1 to {MAX_CLUSTERS}, not {n_clusters!r}")
+
+
+def check_enough_rows(n_distinct: int, n_clusters: int) -> None:
+    if n_distinct < n_clusters:
+        raise InputError(f"cannot make {n_clusters} clusters of {n_distinct} distinct rows")
+
+
 class Merge(NamedTuple):
     kept: int
     absorbed: int
@@ -106,15 +116,17 @@ class Model:
     @cached_property
     def user_totals(self) -> Cells:
         """`totals` in the user's units."""
+        mean = self.totals.mean  # A consortium's noise may take a share past 0 or 1.
+        mean = np.where([column.level is None for column in self.columns], mean, mean.clip(0, 1))
         if not has_logs(self.columns):
-            return self.totals
+            return replace(self.totals, mean=mean)
         if (amounts := self.amounts) is None:
             clusters = self.prototype_clusters[self.outline.prototype]
             amounts = amounts_of(self.outline.parts, self.columns).merge(clusters)
         is_logged = [column.log for column in self.columns]
         return Cells(
             self.totals.count,
-            np.where(is_logged, amounts.mean, self.totals.mean),
+            np.where(is_logged, amounts.mean, mean),
             np.where(is_logged, amounts.variance, self.totals.variance),
         )
 
@@ -187,17 +199,13 @@ class Model:
 
     def recut(self, n_clusters: int) -> Self:
         """The model with exactly `n_clusters`, fewer or more, and ids from 0 by size."""
-        if not isinstance(n_clusters, Integral) or not 1 <= n_clusters <= MAX_CLUSTERS:
-            raise InputError(f"n_clusters must be 1 to {MAX_CLUSTERS}, not {n_clusters!r}")
+        check_number("n_clusters", n_clusters)
         if n_clusters <= self.n_clusters:
             model = self.coarsen(n_clusters)
             by_size = (-model.totals.count).argsort(kind="stable").argsort()
             return replace(model.with_ids(by_size), next_id=n_clusters, events=())
         outline = self.outline.with_leaves(n_clusters, self.scale)
-        if outline.tree.n_leaves < n_clusters:
-            raise InputError(
-                f"cannot make {n_clusters} clusters of {outline.tree.n_leaves} distinct rows"
-            )
+        check_enough_rows(outline.tree.n_leaves, n_clusters)
         fields = assemble(outline, n_clusters, self.scale, self.floor)
         totals = fields["totals"]  # of a sample perhaps, and without strays
         fields["totals"] = replace(totals, count=totals.count * self.totals.n_rows / totals.n_rows)

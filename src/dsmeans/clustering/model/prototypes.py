@@ -9,8 +9,7 @@ from dsmeans.clustering.partition import split
 # A cluster may lose this share of its rows, and this many times those in doubt. On a border the
 # cells' own labels are ragged, and the straight line between two prototypes is the better one.
 _TOLERANCE = 0.003
-_BORDER_TOLERANCE = 1.5
-_ONE_WAY = 0.5
+_BORDER_TOLERANCE = 2.0
 _MAX_DOUBLINGS = 7
 _MIN_ROWS = 2
 
@@ -38,7 +37,7 @@ def choose_prototypes(
             np.bincount(own, cells.count * astray, k) for own in (labels, cluster[found])
         )
         # Ragged labels go astray both ways, and a misplaced border takes rows one way.
-        is_off = np.abs(lost - gained) > allowed + _ONE_WAY * ragged
+        is_off = np.abs(lost - gained) > allowed + ragged
         is_off |= lost > allowed + _BORDER_TOLERANCE * ragged
         to_mend = astray & (is_off[labels] | is_off[cluster[found]])
         if not remaining or not to_mend.any():

@@ -5,23 +5,20 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from dsmeans.clustering.cells import Cells, Sums, read_only
+from dsmeans.clustering.cells import Cells, Sums, as_floats
 from dsmeans.clustering.lazy_rows import Rows
 from dsmeans.clustering.search import MAX_BLOCK_ROWS, Flat
 from dsmeans.clustering.work import record_distances
 from dsmeans.kernels.accumulate import mark_far
-from dsmeans.kernels.threads import map_in_threads
+from dsmeans.kernels.threads import map_in_threads, shares
 
 Result = TypeVar("Result")
 Blocks = Iterator[tuple[slice, np.ndarray]]
 
 # A block of rows is searched and then summed while it is still in the CPU's cache.
 _BLOCK_VALUES = 1 << 18
-# A task is a few blocks for one thread. Tasks depend on the shape of the input alone, and their
-# sums are merged in order, so the result is the same on any number of threads.
-_MAX_TASKS = 16
 # Each task has sums of its own, which must stay small beside its rows.
-_ROWS_PER_CENTER = 8
+_ROWS_PER_CENTER = 16
 
 
 class Absorbed(NamedTuple):
@@ -96,20 +93,17 @@ class Router:
         n, size = len(rows), self._block_rows
         record_distances(n * self._finder.distances_per_row)
         if n <= size:
-            return [task(_blocks(rows, 0, n, size))]
-        least = max(n / _MAX_TASKS, _ROWS_PER_CENTER * self._finder.shape[0])
-        share = size * int(np.ceil(least / size))
+            return [task(_blocks(rows, range(0, n, size)))]
+        least = 1 + _ROWS_PER_CENTER * self._finder.shape[0] // size
         return map_in_threads(
-            task, [_blocks(rows, at, min(at + share, n), size) for at in range(0, n, share)]
+            task, [_blocks(rows, own) for own in shares(range(0, n, size), least)]
         )
 
 
-def _blocks(rows: Rows, first: int, stop: int, size: int) -> Blocks:
-    """Positions and values of the blocks between two rows, as the kernels take them."""
-    for start in range(first, stop, size):
-        block = rows[at := slice(start, min(start + size, stop))]
-        dtype = np.float32 if block.dtype == np.float32 else np.float64
-        yield at, read_only(np.ascontiguousarray(block, dtype))
+def _blocks(rows: Rows, starts: range) -> Blocks:
+    for start in starts:
+        at = slice(start, start + starts.step)
+        yield at, as_floats(rows[at])
 
 
 def merge_aligned(*parts: Cells) -> Cells:

@@ -9,9 +9,9 @@ from dsmeans.clustering.cells import Cells
 from dsmeans.clustering.frame.scale import Scale
 from dsmeans.clustering.nearest.router import Absorbed, Router
 from dsmeans.clustering.nearest.shortcuts import MIN_CENTERS_FOR_HUBS, ByHubs
-from dsmeans.clustering.sampling import one_from_each_stretch, pick, spread_evenly
+from dsmeans.clustering.sampling import median, one_from_each_stretch, pick, spread_evenly
 from dsmeans.clustering.search import Flat
-from dsmeans.clustering.summary.reach import fresh_spread, median, narrowness, tail_factor
+from dsmeans.clustering.summary.reach import fresh_spread, narrowness, tail_factor
 
 # A cell reaches as far as all but about e^-5 of its rows.
 _RARITY = 5.0

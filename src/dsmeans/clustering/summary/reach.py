@@ -3,15 +3,10 @@
 import numpy as np
 
 from dsmeans.clustering.cells import Cells
+from dsmeans.clustering.sampling import median
 
 # Rows of the typical spread that are added to a cell's own, since a few rows say little.
 _PRIOR_ROWS = 2.0
-
-
-def median(values: np.ndarray) -> np.ndarray:
-    """Along the first axis. On a few values `np.median` takes ten times as long."""
-    ordered = np.sort(values, axis=0)
-    return (ordered[len(values) // 2] + ordered[(len(values) - 1) // 2]) / 2
 
 
 def fresh_spread(scaled: Cells) -> np.ndarray:

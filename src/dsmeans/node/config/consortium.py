@@ -14,7 +14,7 @@ from tomlkit.items import Table
 
 from dsmeans.clustering.categories import MAX_LEVELS, level_key
 from dsmeans.clustering.columns import MAX_VALUE, Column, names_of
-from dsmeans.clustering.fit import FitOptions
+from dsmeans.clustering.from_cells import FitOptions
 from dsmeans.errors import InputError
 from dsmeans.files import write_atomically
 from dsmeans.node.config.address import Address

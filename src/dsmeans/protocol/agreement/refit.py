@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 
 from dsmeans.clustering.cells import Cells
-from dsmeans.clustering.fit import fit_cells
+from dsmeans.clustering.from_cells import fit_cells
 from dsmeans.clustering.quiet import Evidence, Renewal, renew
 from dsmeans.protocol.agreement.digest import Digest
 from dsmeans.protocol.agreement.edition import Edition, Provenance, inheritance, publish

@@ -16,8 +16,8 @@ import numpy as np
 from dsmeans.clustering.cells import Cells, renumber
 from dsmeans.clustering.find_k.scores import Criterion, information
 from dsmeans.clustering.find_k.xmeans import xmeans
-from dsmeans.clustering.fit import FitOptions, fit_cells
 from dsmeans.clustering.frame.scale import Scale
+from dsmeans.clustering.from_cells import FitOptions, fit_cells
 from dsmeans.protocol.paper.options import Estimator
 
 # The online form bounds X-Means "based on" the last estimate. Twice lets every cluster split.

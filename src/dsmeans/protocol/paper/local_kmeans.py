@@ -7,7 +7,7 @@ import numpy as np
 from dsmeans.clustering.cells import renumber
 from dsmeans.clustering.columns import Column
 from dsmeans.clustering.find_k.ward import MergeTree
-from dsmeans.clustering.fit import model_from_labels
+from dsmeans.clustering.from_cells import model_from_labels
 from dsmeans.clustering.kmeans import kmeans
 from dsmeans.clustering.model import Model
 from dsmeans.protocol.paper.estimate import Estimate

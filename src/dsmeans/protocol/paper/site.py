@@ -13,8 +13,8 @@ from collections.abc import Callable, Iterable, Mapping
 import numpy as np
 
 from dsmeans.clustering.cells import Cells
-from dsmeans.clustering.fit import model_from_labels
 from dsmeans.clustering.frame.scale import Scale
+from dsmeans.clustering.from_cells import model_from_labels
 from dsmeans.clustering.model import Model
 from dsmeans.errors import InputError
 from dsmeans.protocol.events import ModelChanged, Released

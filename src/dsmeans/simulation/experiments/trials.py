@@ -9,7 +9,7 @@ import numpy as np
 
 from dsmeans.clustering.cells import Cells, renumber
 from dsmeans.clustering.find_k.xmeans import xmeans
-from dsmeans.clustering.fit import FitOptions
+from dsmeans.clustering.from_cells import FitOptions
 from dsmeans.clustering.kmeans import Clustering, lloyd
 from dsmeans.clustering.work import count_distances
 from dsmeans.protocol.paper.options import PaperOptions

@@ -11,7 +11,7 @@ No step draws a random number, so whoever has the opened sums can work out what 
 import numpy as np
 
 from dsmeans.clustering.cells import Cells
-from dsmeans.clustering.fit import FitOptions
+from dsmeans.clustering.from_cells import FitOptions
 from dsmeans.protocol.release.noise import draw_noise
 from dsmeans.protocol.release.pieces import Pieces
 from dsmeans.protocol.sums.masks import noise_of_each

@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 
 from dsmeans.clustering.cells import Cells
-from dsmeans.clustering.fit import FitOptions
+from dsmeans.clustering.from_cells import FitOptions
 from dsmeans.protocol.release.frames import cannot_be_whole
 from dsmeans.protocol.release.noise import sure_count
 from dsmeans.protocol.release.pieces import MAX_STRATA, Pieces
