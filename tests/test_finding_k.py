@@ -8,6 +8,7 @@ from sklearn.decomposition import PCA
 from sklearn.metrics import adjusted_rand_score
 
 from dsmeans import DSMeans, XMeans
+from dsmeans.clustering import Cells, fit_cells
 from dsmeans.errors import ClusterCapWarning
 from tests.entry_points import ENTRY_POINTS
 from tests.estimators.blobs import far_apart
@@ -129,6 +130,15 @@ def test_towns_with_many_rows_at_a_few_exact_places(model_of, rng):
 def test_piles_and_one_hot_groups(model_of, rng):
     assert model_of(np.array([(3.0, 7), (4, 8)])[rng.integers(2, size=300)]).n_clusters == 2
     assert model_of(np.eye(3)[rng.integers(3, size=300)]).n_clusters == 3
+
+
+@pytest.mark.parametrize("rounding", [0, 1e-9])
+def test_a_few_piles_are_apart_whatever_values_they_share(rounding):
+    for rng in map(np.random.default_rng, range(40)):
+        angles = rng.permutation(7)[:6] * 2 * np.pi / 7
+        piles = 40 * np.column_stack([np.cos(angles), np.sin(angles)]).round(4)
+        cells = Cells(np.full(6, 100), piles, rounding * rng.integers(2, size=(6, 2)))
+        assert fit_cells(cells).n_clusters == 6
 
 
 def test_profiles_of_yes_and_no(model_of, rng):

@@ -39,7 +39,7 @@ def test_the_levels_of_one_category_do_not_vouch_for_each_other():
 @pytest.mark.parametrize("step", [1, 0.1, 5])
 def test_a_lattice_has_a_step_and_a_continuous_column_has_none(step):
     cells = Cells.from_rows(np.column_stack([np.arange(1000) % 200 * step, NOISE]))
-    np.testing.assert_allclose(Lattice.of(cells).step, [step, 0])
+    np.testing.assert_allclose(Lattice.of(cells, np.ones(2)).step, [step, 0])
 
 
 def test_copies_merge_and_count_as_one_distinct_row():

@@ -10,15 +10,18 @@ from pathlib import Path
 
 import numpy as np
 
+from dsmeans.clustering.cells import MIN_ROWS
 from dsmeans.clustering.find_k.groups import Groups
 from dsmeans.clustering.find_k.measures import Measures
 from dsmeans.clustering.find_k.merging import Judge
-from dsmeans.clustering.find_k.pieces import Pieces
+from dsmeans.clustering.find_k.pieces import SHORTEST, Pieces
 
 WEIGHTS = Path(__file__).with_name("rule.npz")
 # Real classes lie closer than generated ones. So the odds are cut to a third for two groups that
-# each hold this share of the rows.
+# each hold this share of the rows, and by less if they hold nearly all, as halves of a cloud do.
 _CAUTION, _SIZEABLE = np.log(3), 0.03
+# Groups with a gap of this many times their radii together are apart, whatever the networks say.
+_PLAINLY_APART = 5.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,11 +30,16 @@ class Rule:
     layers: list[np.ndarray]  # (networks, inputs + 1, outputs) float32, with the biases last
 
     def judge(self, pieces: Pieces) -> Judge:
-        measure, sizeable = Measures(pieces), _SIZEABLE * pieces.rows.sum()
+        measure, n_rows = Measures(pieces), pieces.rows.sum()
 
         def judge(groups: Groups, which: np.ndarray) -> np.ndarray:
-            odds = self.odds(measure(groups, which))
-            odds[:, 0] -= _CAUTION * (groups.rows[groups.ends[which]].min(axis=1) > sizeable)
+            odds, shares = (
+                self.odds(measure(groups, which)),
+                groups.rows[groups.ends[which]] / n_rows,
+            )
+            caution = np.where(shares.sum(axis=1) > 0.9, _CAUTION / 2, _CAUTION)
+            odds[:, 0] -= caution * (shares.min(axis=1) > _SIZEABLE)
+            odds[_are_plainly_apart(groups, which), 0] = -10
             return odds
 
         return judge
@@ -42,6 +50,12 @@ class Rule:
             measures = (np.maximum(measures, 0) if at else measures) @ layer[:, :-1]
             measures += layer[:, -1:]
         return measures.sum(axis=0) / len(measures)
+
+
+def _are_plainly_apart(groups: Groups, which: np.ndarray) -> np.ndarray:
+    ends, gap = groups.ends[which].T, np.exp(groups.contacts[which, SHORTEST])
+    radii = np.sqrt(groups.merged.spread[ends]).sum(axis=0)
+    return (gap > _PLAINLY_APART * radii) & (groups.in_columns.count[ends[0]] >= MIN_ROWS)
 
 
 @cache

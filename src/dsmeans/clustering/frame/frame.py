@@ -48,7 +48,8 @@ class Frame:
         compile_ahead()  # Every way to a model begins with a frame.
         m, most = len(cells), cells_read(cells.n_columns)
         some = cells if m <= most else cells.take(one_from_each_stretch(m, most))
-        scale, (step, levels, ties) = Scale.of(cells, per_column=per_column), Lattice.of(some)
+        scale = Scale.of(cells, per_column=per_column)
+        step, levels, ties = Lattice.of(some, scale.spread * per_column)
         if per_column:  # or a rare flag would outweigh every other column
             scale = Scale(scale.center, np.maximum(scale.spread, step / 2))
         step = step / scale.spread

@@ -6,6 +6,7 @@ A noise column hides clusters, an independent flag splits them, and a copy count
 import numpy as np
 
 from dsmeans.clustering.cells import MIN_ROWS, Cells
+from dsmeans.clustering.frame.resolution import EXACT, FEW_DISTINCT
 from dsmeans.clustering.frame.scale import say_of
 from dsmeans.clustering.sampling import median, normal_draws
 from dsmeans.kernels.structure import RANKS, TABLES, contingencies, rank, valleys, widest_gaps
@@ -50,6 +51,8 @@ def telling_columns(
     score = np.maximum(own, np.maximum(ties, all_ties))
     is_silent = score < _TELLING
     is_idle = is_silent & (score.max() > _LOUDER * (1 + np.maximum(score, 0)))
+    # A few piles show no valleys or ties to speak of, and yet any column may part two of them.
+    is_idle &= len(cells) >= FEW_DISTINCT or cells.variance.max() > EXACT
     is_idle |= is_silent & is_flag & ~is_flag.all()
     for kind in (is_flag, ~is_flag):
         faint = tests[:, :, is_silent & kind][..., is_silent[partners]].sum(axis=(2, 3))

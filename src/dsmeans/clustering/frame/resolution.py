@@ -13,7 +13,9 @@ from dsmeans.clustering.cells import MIN_ROWS, Cells
 # So many evenly spaced values are steps of a measure. Fewer may be groups, like 0, 10 and 20.
 MEASURE_LEVELS = 6
 # Among fewer distinct rows than this, each may well be a group, and its repeats count for more.
-_FEW_DISTINCT = 30
+FEW_DISTINCT = 30
+# Rows share a value if their scaled variance is under this, which the rounding of sums may leave.
+EXACT = 1e-6
 # A cell counts for at most this many times the rows of the cell at the ninth decile.
 _HEAVIEST = 100.0
 
@@ -24,8 +26,8 @@ class Lattice(NamedTuple):
     ties: np.ndarray  # (d,) the chance that two cells share their value
 
     @classmethod
-    def of(cls, cells: Cells) -> "Lattice":
-        is_exact = cells.variance == 0
+    def of(cls, cells: Cells, spread: np.ndarray) -> "Lattice":
+        is_exact = cells.variance <= EXACT * spread**2
         n_exact = is_exact.sum(axis=0)
         values = np.where(is_exact, cells.mean, np.nan).T.copy()
         values.sort()
@@ -34,7 +36,7 @@ class Lattice(NamedTuple):
             np.zeros(len(gaps)), 1 + np.count_nonzero(gaps > 0, axis=1), np.zeros(len(gaps))
         )
         # Values that are all distinct show no lattice, unless they are all there is.
-        is_few = (n_exact == len(cells)) & (found.levels < _FEW_DISTINCT)
+        is_few = (n_exact == len(cells)) & (found.levels < FEW_DISTINCT)
         at = np.flatnonzero((found.levels > 1) & ((found.levels < n_exact) | is_few))
         if not len(at):
             return found
@@ -66,13 +68,13 @@ class Evidence(NamedTuple):
         unit = min(1.0, count.mean())
         # If all rows are repeated, many cells hold only one distinct row, or the lightest do.
         lightest = is_pile[count.argsort(kind="stable")[: m // 50 + MIN_ROWS]]
-        if m >= _FEW_DISTINCT and (4 * len(piles) >= m or 2 * lightest.sum() > len(lightest)):
+        if m >= FEW_DISTINCT and (4 * len(piles) >= m or 2 * lightest.sum() > len(lightest)):
             unit = max(unit, piles[len(piles) // 4])
         rows = count / unit
         # On a coarse lattice rows coincide by chance. Elsewhere a repeat is a copy.
         if step.all() and np.log(np.maximum(2 / step, 1) / 2).sum() < np.log(cells.n_rows):
             return cls(rows, rows)
-        news = np.where(is_pile, np.minimum(rows, max(1, (_FEW_DISTINCT / m) ** 2)), rows)
+        news = np.where(is_pile, np.minimum(rows, max(1, (FEW_DISTINCT / m) ** 2)), rows)
         return cls(rows, np.minimum(news, _HEAVIEST * np.sort(news)[9 * m // 10]))
 
 
