@@ -129,6 +129,47 @@ def stream(make: Callable[[int], Any], rows: np.ndarray, k: int, batch_rows: int
     return run
 
 
+def fit_with_categories(rows: np.ndarray, k: int, batch_rows: int) -> Timed:
+    """Half the columns give way to as many levels, which tell the quarter of two others."""
+    import polars as pl
+
+    half, levels = rows.shape[1] // 2, pl.Series(list("abcd"))
+    ranks = rows[:, -2:].argsort(axis=0).argsort(axis=0) * len(levels) // len(rows)
+    text = {f"level {j}": levels.gather(own) for j, own in enumerate(ranks.T)}
+    frame = pl.DataFrame(rows[:, :half]).with_columns(**text)
+    return lambda: dsmeans_estimator(k).fit_predict(frame)
+
+
+def over_sites(rows: np.ndarray, k: int, batch_rows: int) -> Timed:
+    from dsmeans import simulate
+
+    return lambda: partial(simulate(rows, sites=20, epochs=1).model.predict, rows[:_SCORED_ROWS])
+
+
+def chances(rows: np.ndarray, k: int, batch_rows: int) -> Timed:
+    fitted, parts = dsmeans_estimator(k).fit(rows[:_TRAINING_ROWS]), batches(rows, batch_rows)
+
+    def run() -> Any:
+        found = [fitted.predict_proba(batch) for batch in parts]
+        return partial(found[0].argmax, axis=1)
+
+    return run
+
+
+def stream_in_time(rows: np.ndarray, k: int, batch_rows: int) -> Timed:
+    """The rows of two weeks."""
+    seconds = np.linspace(0, 14 * 86_400, len(rows)).astype("timedelta64[s]")
+    times = batches(np.datetime64("2020-01-01") + seconds, batch_rows)
+
+    def run() -> Any:
+        live = dsmeans_estimator(k).set_params(window="7d")
+        for batch, own in zip(batches(rows, batch_rows), times, strict=True):
+            live.partial_fit(batch, time=own)
+        return partial(live.model_.predict, rows[:_SCORED_ROWS])
+
+    return run
+
+
 def river_stream(name: str, rows: np.ndarray, k: int, batch_rows: int) -> Timed:
     from river import cluster
 

@@ -22,6 +22,7 @@ import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from importlib.metadata import version
+from itertools import starmap
 from pathlib import Path
 
 import contenders as tools
@@ -111,19 +112,34 @@ def drawn(options: argparse.Namespace) -> None:
 
 
 def features(options: argparse.Namespace) -> None:
-    """What gaps and a chosen K cost, beside a plain fit."""
+    """What each feature costs, beside the plain call."""
     shape = Shape(1_000_000, 16, 20, 20).scaled(options.share)
-    plain, told = tools.dsmeans_estimator, tools.dsmeans_told_twice_k
+    fit = partial(tools.fit_and_label, tools.dsmeans_estimator)
     cases = [
-        ("plain", plain, shape),
-        ("5% gaps", plain, shape._replace(note="gaps")),
-        ("2K clusters", told, shape),
+        ("`fit`", fit, shape),
+        ("with 5% of gaps", fit, shape._replace(note="gaps")),
+        ("with half the columns as two categories", tools.fit_with_categories, shape),
+        (
+            "with `n_clusters` twice K",
+            partial(tools.fit_and_label, tools.dsmeans_told_twice_k),
+            shape,
+        ),
+        ("over 20 sites, under `sums`", tools.over_sites, shape),
+        ("`predict`", partial(tools.predict, tools.dsmeans_estimator), shape),
+        ("`predict_proba`", tools.chances, shape),
+        ("`partial_fit`", partial(tools.stream, tools.dsmeans_estimator), shape),
+        (
+            "with 5% of gaps",
+            partial(tools.stream, tools.dsmeans_estimator),
+            shape._replace(note="gaps"),
+        ),
+        ("in a window of a week", tools.stream_in_time, shape),
     ]
-    rows = (
-        [name, compete({US: partial(tools.fit_and_label, make)}, own.draw()).get(US, "–")]
-        for name, make, own in cases
-    )
-    print_table(f"Features, on {shape}", ["Case", US], rows)
+
+    def row(name: str, contender: tools.Contender, own: Shape) -> list[object]:
+        return [name, compete({US: contender}, own.draw(), 10_000).get(US, "–")]
+
+    print_table(f"Features, on {shape}; all but fits in batches", ["Case", US], starmap(row, cases))
 
 
 def huge(options: argparse.Namespace) -> None:
