@@ -46,7 +46,7 @@ def main() -> None:
         path = Path(folder) / "report.html"
         save(html.replace("</style>", COMPACT + "</style>", 1), path)
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
-        page = browser.new_page(viewport={"width": 1100, "height": 800})
+        page = browser.new_page(viewport={"width": 1100, "height": 1200})
         page.goto(path.as_uri())
         page.wait_for_selector("body.ready")
         bottom = page.locator("#map").evaluate("map => map.getBoundingClientRect().bottom")

@@ -33,10 +33,8 @@ class Rule:
         measure, n_rows = Measures(pieces), pieces.rows.sum()
 
         def judge(groups: Groups, which: np.ndarray) -> np.ndarray:
-            odds, shares = (
-                self.odds(measure(groups, which)),
-                groups.rows[groups.ends[which]] / n_rows,
-            )
+            odds = self.odds(measure(groups, which))
+            shares = groups.rows[groups.ends[which]] / n_rows
             caution = np.where(shares.sum(axis=1) > 0.9, _CAUTION / 2, _CAUTION)
             odds[:, 0] -= caution * (shares.min(axis=1) > _SIZEABLE)
             odds[_are_plainly_apart(groups, which), 0] = -10
