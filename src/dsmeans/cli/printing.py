@@ -156,8 +156,7 @@ def _share(count: int, total: int) -> str:
 
 
 def _center(column: "Column", value: float, spread: float) -> str:
-    """Noise can put a level's share a little outside 0 to 1."""
-    return _number(value, spread) if column.level is None else f"{min(max(value, 0), 1):z.0%}"
+    return _number(value, spread) if column.level is None else f"{value:z.0%}"
 
 
 def _number(value: float, spread: float) -> str:

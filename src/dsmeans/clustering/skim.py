@@ -20,15 +20,13 @@ SAMPLE_PER_CELL = 32
 
 
 def skim(rows: np.ndarray, model: Model, options: FitOptions) -> Cells:
-    """The cells of checked raw rows, by a `model` whose ids are 0 and up."""
+    """The cells of more checked raw rows than a sample takes, by a `model` with ids from 0."""
     most = options.max_cells(rows.shape[1])
 
     def cells_of(at: np.ndarray) -> Cells:
         some = transform_lazily(pick_lazily(rows, at), model.columns)
         return summarize(some, None, most, options.scale)
 
-    if len(rows) < 2 * SAMPLE_PER_CELL * most:
-        return cells_of(np.arange(len(rows)))
     labelled, labels, far = label_all(model, rows, None)
     n_near = labelled.totals.count - np.bincount(labels[far], minlength=model.n_clusters)
     totals = Cells(n_near.round(), labelled.totals.mean, labelled.totals.variance)

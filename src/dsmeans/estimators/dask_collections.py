@@ -16,7 +16,7 @@ from dsmeans.clustering.from_cells import FitOptions
 from dsmeans.clustering.logs import SAMPLE_ROWS
 from dsmeans.clustering.model import Model
 from dsmeans.clustering.sampling import one_from_each_stretch
-from dsmeans.clustering.skim import skim
+from dsmeans.clustering.skim import SAMPLE_PER_CELL, skim
 from dsmeans.clustering.summary.summarizer import summarize as summarize_rows
 from dsmeans.errors import InputError
 from dsmeans.estimators.dask_tree import merge_in_tree
@@ -151,9 +151,9 @@ def _summarize_rows(
     weights: Any,
 ) -> Cells:
     check_values(rows, features.columns)
-    if pilot is not None:
-        return skim(rows, pilot, options)
     weights, most = as_weights(weights, len(rows)), options.max_cells(rows.shape[1])
+    if pilot is not None and len(rows) >= 2 * SAMPLE_PER_CELL * most:
+        return skim(rows, pilot, options)
     weights = None if weights is None else weights / unit
     return summarize_rows(transform_lazily(rows, features.columns), weights, most, options.scale)
 
