@@ -3,7 +3,7 @@ import pytest
 
 from dsmeans.clustering.cells import Cells, as_floats
 from dsmeans.clustering.frame.scale import Scale
-from dsmeans.clustering.model.by_seen import BySeen
+from dsmeans.clustering.nearest.by_seen import BySeen
 from dsmeans.clustering.nearest.router import Router
 from dsmeans.kernels.gaps import sum_seen
 
@@ -16,7 +16,7 @@ def gapped(rng, n, d):
 def test_the_nearest_by_seen_values_equals_numpy(n, d, k):
     rng = np.random.default_rng(n)
     rows, cells = gapped(rng, n, d), Cells(np.ones(k), rng.normal(size=(k, d)), rng.random((k, d)))
-    index, distance = Router(BySeen(cells, Scale.unit(d))).nearest(rows)
+    index, distance = Router(BySeen(cells.mean, Scale.unit(d), cells.variance)).nearest(rows)
     squares = np.nansum((rows[:, None] - cells.mean) ** 2, axis=2)
     expected = squares.min(axis=1) + (np.isnan(rows) * cells.variance[index]).sum(axis=1)
     assert np.array_equal(index, squares.argmin(axis=1))

@@ -88,7 +88,9 @@ def test_confirm_equals_numpy(dtype, d):
     rows[7, -1] = np.nan
     index, distance = rng.integers(5, size=99, dtype=np.int32), np.zeros(99, np.float32)
     safe = rng.random(5) * d / 2
-    unsure = confirm(read_only(rows), centers, factor, safe, index, distance)
-    expected = (((rows - centers[index]) * factor) ** 2).sum(axis=1)
-    np.testing.assert_allclose(distance, expected, rtol=1e-6)
+    origin = rng.random(d)
+    in_type = (own.astype(dtype) for own in (origin, factor, centers))
+    unsure = confirm(read_only(rows), *in_type, safe, index, distance)
+    expected = (((rows - origin) * factor - centers[index]) ** 2).sum(axis=1)
+    np.testing.assert_allclose(distance, expected, rtol=1e-4, atol=1e-6)
     assert np.array_equal(unsure, np.flatnonzero(~(expected < safe[index])))

@@ -51,7 +51,8 @@ def transform(rows: SomeRows, columns: Sequence[Column]) -> SomeRows | np.ndarra
     result = np.array(rows[:], np.float64, order="C")
     values = result[..., logged]
     is_negative = values < 0
-    np.log1p(np.divide(np.abs(values, out=values), units, out=values), out=values)
+    np.divide(np.abs(values, out=values), units, out=values)
+    np.log(np.add(values, 1, out=values), out=values)  # `log1p` takes three times as long
     if is_negative.any():
         values[is_negative] *= -1
     result[..., logged] = values

@@ -5,19 +5,27 @@ Little 2010). The values are real ones and differ from row to row, so neither th
 gaps make a cluster. They serve only to find the clusters: rows are labelled without them.
 """
 
+from functools import partial
+
 import numpy as np
 
-from dsmeans.clustering.cells import Cells
+from dsmeans.clustering.cells import MIN_ROWS, Cells, as_floats, read_only
 from dsmeans.clustering.frame.frame import Frame
 from dsmeans.clustering.frame.scale import Scale
+from dsmeans.clustering.nearest.by_seen import BySeen
 from dsmeans.clustering.partition import compress
 from dsmeans.clustering.sampling import one_from_each_stretch
+from dsmeans.kernels.threads import map_in_threads
 
 # Each so many rows choose among other donors, drawn at random. So a donor is taken about once, and
 # a row that could be in two clusters goes to either as often as it should.
 _TAKERS, _DONORS = 256, 192
 # The rows farthest from their donors may be of a cluster that had none, and choose again.
 _FAR_SHARE, _MORE_DONORS = 0.04, 2048
+# A row has no like among the donors if they are this many times as far as other takers, in squares.
+_UNLIKE = 3.0
+# Copied values make no pile while they are less than this share of a row.
+COPIED_SHARE = 0.25
 # Copies would pile up at their donors. For each copy of the average donor, they are scattered over
 # so many more neighbours, and up to so many times the usual way.
 _NEIGHBOURS, _WIDEST_SCATTER, _MOST_COPIES = 10, 1.6, 5
@@ -35,6 +43,28 @@ def has_gaps(values: np.ndarray) -> bool:
 def filled_rows(rows: np.ndarray) -> np.ndarray:
     """A copy of (n, d) rows, in which only the columns that have no value at all are NaN."""
     return np.take_along_axis(rows, _sources(rows, len(rows), np.ones(len(rows))), axis=0)
+
+
+def filled_from(rows: np.ndarray, donors: np.ndarray, scale: Scale) -> np.ndarray:
+    """`filled_rows` in a tenth of the time, from some complete `donors` and the complete rows.
+
+    Each row must have a value. One that has no like among them gets values that do not suit it.
+    """
+    rows, d = np.array(as_floats(rows)), rows.shape[1]
+    gaps, is_taker = np.flatnonzero(np.isnan(rows)), np.zeros(len(rows), bool)
+    is_taker[gaps // d] = True
+    rng, takers = np.random.default_rng(0), np.flatnonzero(is_taker).astype(np.uint32)
+    whole = rng.permutation(np.flatnonzero(~is_taker))[: 2 * len(donors)]
+    donors = np.concatenate([donors, rows.take(whole, axis=0)])
+    donors = donors.take(rng.permutation(len(donors)), axis=0)
+    chosen, distance = np.zeros(len(rows), np.int32), np.zeros(len(rows), np.float32)
+    for n_among in (_DONORS, _MORE_DONORS):
+        finder = BySeen(donors, scale, n_among=n_among)
+        search = partial(finder.search_among, rows=read_only(rows), index=chosen, distance=distance)
+        map_in_threads(search, np.array_split(takers, 2))
+        takers = takers[np.argsort(-distance[takers])[: int(_FAR_SHARE * len(takers))]]
+    rows.put(gaps, donors[chosen[gaps // d], gaps % d])
+    return rows
 
 
 def filled(cells: Cells, *donors: Cells) -> Cells:
@@ -109,10 +139,11 @@ def _draw(deck: "_Deck", n_takers: int) -> np.ndarray:
             continue
         givers, lacking = deck.rng.permutation(givers), deck.rng.permutation(lacking)
         own = takers.take(lacking, axis=0)
-        donor = deck.donors(own, givers)
+        donor, distance = deck.donors(own, givers)
         is_taken = (own[:, :d] == 0) & ~deck.is_gap.take(donor, axis=0)
-        # A few copied values make no pile, as long as most of a row is its own.
-        is_copy = 4 * is_taken.sum(axis=1) >= d
+        if len(unlike := deck.unlike(own, lacking, distance, len(givers))):
+            donor[unlike], is_taken[unlike] = deck.usual(j, givers, len(unlike)), np.arange(d) == j
+        is_copy = is_taken.sum(axis=1) >= COPIED_SHARE * d
         shifts = np.zeros(is_taken.shape, np.float32)
         if is_copy.any():
             shifts[is_copy] = deck.shifts(donor[is_copy], givers) * is_taken[is_copy]
@@ -141,14 +172,32 @@ class _Deck:
         seen = ~self.is_gap.take(rows, axis=0)
         return np.hstack([seen, self.points.take(rows, axis=0)], dtype=np.float32)
 
-    def donors(self, takers: np.ndarray, givers: np.ndarray) -> np.ndarray:
+    def donors(self, takers: np.ndarray, givers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each taker's donor, and their mean squared distance in a column."""
         n_donors = min(_DONORS, len(givers) // 2 + 8)
-        donor, product = _choose(takers, self._offers, givers, n_donors)
-        seen, values = np.hsplit(takers, 2)
-        distance = (product + np.einsum("ij,ij->i", values, values)) / (seen.sum(axis=1) + 1e-9)
+        donor, distance = _choose(takers, self._offers, givers, n_donors)
         far = np.argsort(-distance)[: 8 + int(_FAR_SHARE * len(takers))]
-        donor[far] = _choose(takers[far], self._offers, givers[::-1], _MORE_DONORS)[0]
-        return donor
+        donor[far], distance[far] = _choose(takers[far], self._offers, givers[::-1], _MORE_DONORS)
+        return donor, distance
+
+    def unlike(
+        self, takers: np.ndarray, rows: np.ndarray, distance: np.ndarray, n_givers: int
+    ) -> np.ndarray:
+        """The takers of a cluster that has no donor. Those of others would cut it up."""
+        half, found = len(rows) // 2, [np.empty(0, int)]
+        for is_first in (True, False)[: 2 * (half >= MIN_ROWS)]:
+            is_own = (np.arange(len(rows)) < half) == is_first
+            at = np.flatnonzero(is_own & (distance > _NOISE_WEIGHT))
+            fellow = _choose(takers[at], self._offers, rows[~is_own], min(_DONORS, n_givers))[1]
+            found.append(at[distance[at] > _UNLIKE * fellow])
+        return np.concatenate(found)
+
+    def usual(self, j: int, givers: np.ndarray, n: int) -> np.ndarray:
+        """Some of the givers whose values in a column lie closest together."""
+        givers, width = givers[self.points[givers, j].argsort()], len(givers) // _NEIGHBOURS
+        ordered = self.points[givers, j]
+        first = (ordered[width:] - ordered[: len(givers) - width]).argmin()
+        return givers[first + self.rng.integers(width + 1, size=n)]
 
     def shifts(self, donors: np.ndarray, givers: np.ndarray) -> np.ndarray:
         """What to add to each copy of a donor.
@@ -187,7 +236,7 @@ def _choose(
     n_donors: int,
     n_takers: int = _TAKERS,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each taker's nearest among the next few of the shuffled `givers`, and their product."""
+    """Each taker's nearest among the next few of the shuffled `givers`, and its distance."""
     chosen, least = np.empty(len(takers), np.int32), np.empty(len(takers), np.float32)
     turns = np.arange(min(n_donors, len(givers)))
     for number, start in enumerate(range(0, len(takers), n_takers)):
@@ -198,4 +247,5 @@ def _choose(
         products = takers[at] @ offers.take(donors, axis=0).T
         best = products.argmin(axis=1)
         chosen[at], least[at] = donors[best], products[np.arange(len(best)), best]
-    return chosen, least
+    seen, values = takers[:, : (d := takers.shape[1] // 2)], takers[:, d:]
+    return chosen, (least + np.einsum("ij,ij->i", values, values)) / (seen @ np.ones(d) + 1e-9)

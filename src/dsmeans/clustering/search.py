@@ -7,7 +7,7 @@ import numpy as np
 from dsmeans.clustering.frame.scale import Scale
 from dsmeans.kernels.nearest import Targets, search
 
-MAX_BLOCK_ROWS = 1 << 15
+MAX_BLOCK_ROWS = 32_000
 _IN_ORDER = np.arange(MAX_BLOCK_ROWS, dtype=np.uint32)
 _WHOLE = np.array([0, np.iinfo(np.int64).max])  # one run, or one span
 # Up to this many times the finest distance, a squared norm leaves that distance three digits.

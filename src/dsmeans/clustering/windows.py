@@ -81,14 +81,14 @@ class TimeWindow:
         if times is None:
             raise InputError("a window of time needs each row's time: partial_fit(X, time=...)")
         epochs = (times // self._epoch_seconds).astype(np.int64)
-        is_recent = epochs > self._move_to(int(epochs.max())) - self._n_epochs
+        first, last = int(epochs.min()), int(epochs.max())
+        is_recent = epochs > max([last, *self._epochs]) - self._n_epochs
+        if not self._epochs:
+            self._epochs[last], self._undated = self._undated, self._new_summary()
         table = rows[:]
         for epoch in np.unique(epochs[is_recent]).tolist():
-            if epoch not in self._epochs:
-                self._epochs[epoch] = self._new_summary()
-            at = epochs == epoch
-            self._epochs[epoch].add_checked(table[at], None if weights is None else weights[at])
-            self._read.pop(epoch, None)
+            at = slice(None) if first == last else np.flatnonzero(epochs == epoch)
+            self._open(epoch).add_checked(table[at], None if weights is None else weights[at])
         return int(np.count_nonzero(~is_recent))
 
     def add_few(self, rows: np.ndarray) -> bool:
@@ -104,17 +104,15 @@ class TimeWindow:
         dated = (self._read[epoch] for epoch in sorted(self._read))
         return Cells.concatenate([self._undated.cells(), *dated])
 
-    def _move_to(self, epoch: int) -> int:
-        """Make the window reach this epoch at least, and give its newest."""
-        if not self._epochs:
-            self._epochs[epoch], self._undated = self._undated, self._new_summary()
-        if epoch <= (newest := max(self._epochs)):
-            return newest
-        # Few rows will follow for that epoch, so the room in which they wait is given up.
-        cells, self._epochs[newest] = self._epochs[newest].cells(), self._new_summary()
-        self._epochs[newest].add_cells(cells)
-        self._read.pop(newest, None)
-        for old in [old for old in self._epochs if old <= epoch - self._n_epochs]:
-            del self._epochs[old]
-            self._read.pop(old, None)
-        return epoch
+    def _open(self, epoch: int) -> Summarizer:
+        """The summary of an epoch that is about to get rows. The window moves up to reach it."""
+        if epoch > (newest := max(self._epochs)):
+            # Few rows will follow for that epoch, so the room in which they wait is given up.
+            cells, self._epochs[newest] = self._epochs[newest].cells(), self._new_summary()
+            self._epochs[newest].add_cells(cells)
+            self._read.pop(newest, None)
+            for old in [old for old in self._epochs if old <= epoch - self._n_epochs]:
+                del self._epochs[old]
+                self._read.pop(old, None)
+        self._read.pop(epoch, None)
+        return self._epochs.setdefault(epoch, self._new_summary())

@@ -26,5 +26,6 @@ def count_distances() -> Iterator[Work]:
 
 
 def record_distances(calls: int) -> None:
+    calls = int(calls)
     for work in _meters.get():
-        work.distance_calls += int(calls)
+        work.distance_calls += calls

@@ -361,5 +361,5 @@ class DSMeans(ClusterMixin, TransformerMixin, BaseEstimator):
 
 def _sum_of_squares(model: Model, rows: Rows, sample_weight: Any) -> float:
     weights = as_weights(sample_weight, len(rows))
-    squares = np.nan_to_num(model.nearest(rows, model.prototypes)[1])
+    squares = np.nan_to_num(model.nearest(rows, exact=True)[1])
     return float(squares.sum(dtype=np.float64) if weights is None else squares @ weights)

@@ -60,17 +60,18 @@ def load(_: Any, array: Any, offset: Any) -> Any:
     return Vector(array.dtype)(array, types.intp), emit
 
 
-def _load_doubles(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    vector = ir.VectorType(context.get_value_type(signature.args[0].dtype), DOUBLES)
+def _load_some(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    width = signature.return_type.width
+    vector = ir.VectorType(context.get_value_type(signature.args[0].dtype), width)
     address = _address(context, builder, signature, args, vector)
     values = cgutils.alloca_once(builder, vector)
-    whole = builder.icmp_signed(">=", args[2], args[2].type(DOUBLES))
+    whole = builder.icmp_signed(">=", args[2], args[2].type(width))
     with builder.if_else(whole) as (plain, masked):  # a masked load is slower
         with plain:
             builder.store(builder.load(address, align=4), values)
         with masked:
-            lanes = ir.VectorType(args[2].type, DOUBLES)(list(range(DOUBLES)))
-            mask = builder.icmp_signed("<", lanes, _broadcast(builder, args[2], DOUBLES))
+            lanes = ir.VectorType(args[2].type, width)(list(range(width)))
+            mask = builder.icmp_signed("<", lanes, _broadcast(builder, args[2], width))
             operands = address, _INT(4), mask, vector(None)
             builder.store(
                 _call(builder, "llvm.masked.load.{}.p0", vector, vector, *operands), values
@@ -81,7 +82,18 @@ def _load_doubles(context: Any, builder: Any, signature: Any, args: Any) -> Any:
 @intrinsic
 def load_doubles(_: Any, array: Any, offset: Any, available: Any) -> Any:
     """Values of either width as float64. Lanes past those `available` are 0, and are not read."""
-    return Vector(types.float64)(array, types.intp, types.intp), _load_doubles
+    return Vector(types.float64)(array, types.intp, types.intp), _load_some
+
+
+@intrinsic
+def load_some(_: Any, array: Any, offset: Any, available: Any) -> Any:
+    """`load_doubles`, but in the array's own type, of which a vector holds `per_vector`."""
+    return Vector(array.dtype)(array, types.intp, types.intp), _load_some
+
+
+@intrinsic
+def per_vector(_: Any, array: Any) -> Any:
+    return types.intp(array), lambda *_: ir.IntType(64)(Vector(array.dtype).width)
 
 
 @intrinsic
@@ -94,7 +106,7 @@ def load_row(_: Any, matrix: Any, row: Any, column: Any) -> Any:
         )
         offset = builder.add(builder.mul(args[1], width), args[2])
         flat = args[0], offset, builder.sub(width, args[2])
-        return _load_doubles(context, builder, signature, flat)
+        return _load_some(context, builder, signature, flat)
 
     return Vector(types.float64)(matrix, types.intp, types.intp), emit
 

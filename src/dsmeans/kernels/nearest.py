@@ -20,9 +20,10 @@ from dsmeans.kernels.lanes import (
     load,
     load_doubles,
     load_one,
-    load_row,
+    load_some,
     load_transposed,
     minus,
+    per_vector,
     splat,
     store,
     store_as_floats,
@@ -185,23 +186,26 @@ def label(rows: np.ndarray, targets: tuple[Any, ...]) -> np.ndarray:
 @kernel
 def confirm(
     rows: np.ndarray,
-    centers: np.ndarray,
+    origin: np.ndarray,
     factor: np.ndarray,
+    centers: np.ndarray,
     safe: np.ndarray,
     index: np.ndarray,
     distance: np.ndarray,
 ) -> np.ndarray:
-    """Write each row's squared distance from its centre in `index`, in columns times `factor`.
+    """Write the squared distance of each (row - origin) * factor from its centre in `index`.
 
-    Returns the rows that are not within that centre's `safe` distance.
+    All four are of the rows' type. Returns the rows that are not within a centre's `safe` distance.
     """
     unsure, n, d = np.empty(len(rows), np.uint32), 0, rows.shape[1]
     for i in range(len(rows)):
-        total = splat(0.0)
-        for j in range(0, d, DOUBLES):
-            row, center = load_row(rows, i, j), load_row(centers, index[i], j)
-            offset = times(minus(row, center), load_doubles(factor, j, d - j))
-            total = add_product(total, offset, offset)
-        distance[i], unsure[np.uintp(n)] = sum_lanes(total), i
-        n += not distance[i] < safe[np.uintp(index[i])]
+        total = splat(rows.dtype.type(0))
+        for j in range(0, d, per_vector(rows)):
+            row = minus(load_some(rows, i * d + j, d - j), load_some(origin, j, d - j))
+            row = times(row, load_some(factor, j, d - j))
+            total = add_squared_difference(total, row, load_some(centers, index[i] * d + j, d - j))
+        distance[i] = sum_lanes(total)
+    for i in range(len(rows)):
+        if not distance[i] < safe[np.uintp(index[i])]:
+            unsure[n], n = i, n + 1
     return unsure[:n]

@@ -16,7 +16,7 @@ Judge = Callable[[Groups, np.ndarray], np.ndarray]
 
 # In log odds. Sure merges come first, and the others in bands of this width down to the hopeless,
 # whose chances no longer tell which is the better merge.
-_SURE, _BAND, _HOPELESS = 3.0, 1.5, -1.5
+SURE, _BAND, _HOPELESS = 3.0, 1.5, -1.5
 # A group merges only where it has this share of its most links, or more. So it is whole before it
 # crosses a neck.
 _FIRM = 0.7
@@ -64,7 +64,7 @@ class _Merging:
             odds = self._next_odds()
             if not (best := np.fmax.reduce(odds)) > lowest:
                 break
-            at = self._firm(odds > max(min(best - _BAND, _SURE), lowest))
+            at = self._firm(odds > max(min(best - _BAND, SURE), lowest))
             # Small groups go first, so that large ones are judged last and whole.
             lightness = groups.size[groups.ends[at, 0]] / groups.contacts[at, LINKS]
             at = at[lightness.argsort(kind="stable")]
@@ -78,9 +78,9 @@ class _Merging:
         """Most contacts vanish in sure merges, so only the firm are judged while there are such."""
         odds = self._odds[:, 0]
         if np.count_nonzero(is_open := np.isnan(odds)) > _FEW_CONTACTS:
-            firm = self._firm(is_open | (odds > _SURE))
+            firm = self._firm(is_open | (odds > SURE))
             self._ask(firm[is_open[firm]])
-            if (odds > _SURE).any():
+            if (odds > SURE).any():
                 return odds
         self._ask(np.flatnonzero(np.isnan(odds)))
         return odds if odds.max() > 0 else self._with_any()

@@ -13,7 +13,7 @@ import numpy as np
 from dsmeans.clustering.cells import MIN_ROWS
 from dsmeans.clustering.find_k.groups import Groups
 from dsmeans.clustering.find_k.measures import Measures
-from dsmeans.clustering.find_k.merging import Judge
+from dsmeans.clustering.find_k.merging import SURE, Judge
 from dsmeans.clustering.find_k.pieces import SHORTEST, Pieces
 
 WEIGHTS = Path(__file__).with_name("rule.npz")
@@ -44,10 +44,17 @@ class Rule:
 
     def odds(self, measures: np.ndarray) -> np.ndarray:
         measures = np.minimum(np.maximum(measures, self.bounds[0]), self.bounds[1])
+        odds = self._sum(slice(1), measures)
+        # Most merges are so plain that one network will do.
+        if len(at := np.flatnonzero(odds[:, 0] < 2 * SURE)):
+            odds[at] = (odds[at] + self._sum(slice(1, None), measures[at])) / len(self.layers[0])
+        return odds
+
+    def _sum(self, networks: slice, measures: np.ndarray) -> np.ndarray:
         for at, layer in enumerate(self.layers):
-            measures = (np.maximum(measures, 0) if at else measures) @ layer[:, :-1]
-            measures += layer[:, -1:]
-        return measures.sum(axis=0) / len(measures)
+            measures = (np.maximum(measures, 0) if at else measures) @ layer[networks, :-1]
+            measures += layer[networks, -1:]
+        return measures.sum(axis=0)
 
 
 def _are_plainly_apart(groups: Groups, which: np.ndarray) -> np.ndarray:

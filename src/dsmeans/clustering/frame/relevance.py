@@ -40,15 +40,13 @@ def telling_columns(
     """
     if min(cells.mean.shape) < 2:
         return np.ones(cells.n_columns, bool)
-    mean, deviation = np.ascontiguousarray(cells.mean.T), np.sqrt(cells.variance.T, order="C")
-    own = _own_structure(mean, np.sqrt(3 * deviation**2 + step[:, None] ** 2 / 4), cells)
-    partners = np.argsort(-own, kind="stable")[: np.clip(_TESTS // len(own), *_PARTNERS)]
-    strangers = family[:, None] != family[partners]
-    tests = _contingencies(mean, deviation, cells, partners) * strangers
-    ties = _errors(*tests).max(axis=(0, 2)) - np.sqrt(2 * np.log(TABLES * len(partners)))
-    # Weak ties to many partners count too. Partners that are alike make such a sum less sure.
-    all_ties = _errors(*tests.sum(axis=3)).max(axis=0) - _FAINT
-    score = np.maximum(own, np.maximum(ties, all_ties))
+    # If a sample of many columns all tell something, the few that do not can do little harm.
+    is_probed = is_flag | (np.arange(len(step)) % (1 + len(step) // _PARTNERS[1]) == 0)
+    if len(step) >= 2 * max(np.count_nonzero(is_probed), _PARTNERS[1]):
+        probed = cells.in_columns(is_probed), step[is_probed], family[is_probed]
+        if _scores(*probed)[0].min() >= _TELLING:
+            return np.ones(cells.n_columns, bool)
+    score, partners, tests = _scores(cells, step, family)
     is_silent = score < _TELLING
     is_idle = is_silent & (score.max() > _LOUDER * (1 + np.maximum(score, 0)))
     # A few piles show no valleys or ties to speak of, and yet any column may part two of them.
@@ -59,6 +57,19 @@ def telling_columns(
         if _errors(*faint / 2).max() > _FAINT:  # a pair may be tested from both sides
             is_idle &= ~kind
     return ~is_idle
+
+
+def _scores(cells: Cells, step: np.ndarray, family: np.ndarray) -> tuple[np.ndarray, ...]:
+    """How much each column tells, the columns that it was compared with, and those tests."""
+    mean, deviation = np.ascontiguousarray(cells.mean.T), np.sqrt(cells.variance.T, order="C")
+    own = _own_structure(mean, np.sqrt(3 * deviation**2 + step[:, None] ** 2 / 4), cells)
+    partners = np.argsort(-own, kind="stable")[: np.clip(_TESTS // len(own), *_PARTNERS)]
+    strangers = family[:, None] != family[partners]
+    tests = _contingencies(mean, deviation, cells, partners) * strangers
+    ties = _errors(*tests).max(axis=(0, 2)) - np.sqrt(2 * np.log(TABLES * len(partners)))
+    # Weak ties to many partners count too. Partners that are alike make such a sum less sure.
+    all_ties = _errors(*tests.sum(axis=3)).max(axis=0) - _FAINT
+    return np.maximum(own, np.maximum(ties, all_ties)), partners, tests
 
 
 def are_first_copies(mean: np.ndarray) -> np.ndarray:

@@ -43,12 +43,12 @@ class Scale:
         would flatten the rest of the column. Without `per_column` all columns share one spread.
         """
         picked = cells.take(spread_evenly(say_of(cells), _QUANTILES * _CELLS_PER_QUANTILE))
-        middles = slice(_CELLS_PER_QUANTILE // 2, None, _CELLS_PER_QUANTILE)
-        quantiles = np.sort(picked.mean, axis=0)[middles]
+        quantiles = _quantiles(picked.mean)
         variance = _without_gaps(quantiles).var(axis=0)
-        within = np.sort(picked.variance, axis=0)[middles]
-        widest = _WIDEST_STEP**2 * np.maximum(variance, within[_QUANTILES // 2])
-        variance += np.minimum(within, np.where(widest > 0, widest, np.inf)).mean(axis=0)
+        if picked.variance.any():
+            within = _quantiles(picked.variance)
+            widest = _WIDEST_STEP**2 * np.maximum(variance, within[_QUANTILES // 2])
+            variance += np.minimum(within, np.where(widest > 0, widest, np.inf)).mean(axis=0)
         if not variance.all():  # nearly all rows share a value
             variance = np.where(variance > 0, variance, cells.pooled().variance[0])
         if not per_column or _are_components(cells):
@@ -63,6 +63,10 @@ class Scale:
         """Cells in scaled units."""
         variance = _rescale(cells.variance, 0 * self.center, self.spread**2, _MAX_SCALED**2)
         return Cells(cells.count, self.points(cells.mean), variance)
+
+
+def _quantiles(values: np.ndarray) -> np.ndarray:
+    return np.sort(values, axis=0)[_CELLS_PER_QUANTILE // 2 :: _CELLS_PER_QUANTILE]
 
 
 def _are_components(cells: Cells) -> bool:

@@ -1,6 +1,7 @@
 """The model: clusters with lasting ids, and what is needed to label a row."""
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from numbers import Integral
@@ -28,11 +29,11 @@ from dsmeans.clustering.lazy_rows import Rows
 from dsmeans.clustering.model import json_format, outliers
 from dsmeans.clustering.model.amounts import amounts_of
 from dsmeans.clustering.model.assemble import assemble
-from dsmeans.clustering.model.by_seen import BySeen
 from dsmeans.clustering.model.events import Event
 from dsmeans.clustering.model.explain import Cluster, describe
 from dsmeans.clustering.model.outline import Outline
-from dsmeans.clustering.nearest.router import Router
+from dsmeans.clustering.nearest.by_seen import BySeen, ToEach
+from dsmeans.clustering.nearest.router import Blocks, Router
 from dsmeans.clustering.nearest.shortcuts import MIN_ROWS_TO_GUESS, ByGuess
 from dsmeans.clustering.sampling import pick_lazily
 from dsmeans.clustering.search import Flat
@@ -169,16 +170,32 @@ class Model:
         within = parts.count @ parts.variance / parts.n_rows
         # The variance in the directions that rows vary in.
         variance = within @ within / (within.sum() or 1) + self.floor / len(within)
-        squares = self.distances(rows) ** 2
-        weights = np.exp((squares.min(axis=1, keepdims=True) - squares) / (2 * variance))
-        return weights / weights.sum(axis=1, keepdims=True)
+        steepness = np.float32(min(0.5 / variance, 1e30))
+
+        @np.errstate(over="ignore")
+        def chances(squares: np.ndarray) -> np.ndarray:
+            # Weights too small to matter would be slow to compute with.
+            logs = (squares.min(axis=0) - squares) * steepness
+            weights = np.exp(logs.clip(-80, 0, out=logs), out=logs).astype(np.float64)
+            return np.multiply(weights, 1 / weights.sum(axis=0), out=weights)
+
+        return self._by_cluster(rows, chances)
 
     def distances(self, rows: Any) -> np.ndarray:
         """(n, K): the scaled distance to each cluster's nearest prototype, in `ids` order."""
-        rows = self._table(rows)
-        each = (self.prototypes.take(self.prototype_ids == id_) for id_ in self.ids)
-        squares = np.column_stack([self.nearest(rows, among)[1] for among in each])
-        return np.sqrt(squares, dtype=np.float64)
+        return self._by_cluster(rows, np.sqrt)
+
+    def _by_cluster(self, rows: Any, finish: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        """What `finish` makes of the (K, n) squared distances, transposed."""
+        check_values(rows := self._table(rows), self.columns)
+        found, to_each = np.empty((len(rows), self.n_clusters)), self._to_each
+
+        def task(blocks: Blocks) -> None:
+            for at, block in blocks:
+                found[at] = finish(to_each.squares(block)).T[: len(block)]
+
+        Router(to_each, self.n_clusters).run(task, transform_lazily(rows, self.columns))
+        return found
 
     @property
     def merges(self) -> tuple[Merge, ...]:
@@ -289,6 +306,15 @@ class Model:
         return ByGuess(self.prototypes, self.units, self.scale)
 
     @cached_property
+    def _by_seen(self) -> Router:
+        variances = self.scale.apply(self.prototypes).variance
+        return Router(BySeen(self.prototypes.mean, self.scale, variances))
+
+    @cached_property
+    def _to_each(self) -> ToEach:
+        return ToEach(self.prototypes, self.prototype_clusters, self.scale)
+
+    @cached_property
     def _raw_targets(self) -> tuple[Any, ...]:
         """What raw rows are compared with. Empty if they must be transformed first."""
         return () if has_logs(self.columns) else self._finder.targets
@@ -320,25 +346,22 @@ class Model:
         cluster[self.outline.leaf] = self.prototype_clusters[self.outline.prototype]
         return cluster
 
-    def nearest(self, rows: Any, among: Cells | None = None) -> tuple[np.ndarray, np.ndarray]:
-        """Each raw row's prototype, of all or of those `among`, and its squared scaled distance."""
+    def nearest(self, rows: Any, exact: bool = False) -> tuple[np.ndarray, np.ndarray]:
+        """Each raw row's prototype, and its squared scaled distance, to three digits or `exact`."""
         rows = self._table(rows)
-        index, distance = self.search(transform_lazily(rows, self.columns), among)
+        index, distance = self.search(transform_lazily(rows, self.columns), exact)
         if (distance == np.inf).any():
             check_values(rows, self.columns, np.flatnonzero(distance == np.inf))
             np.minimum(distance, np.finfo(np.float32).max, out=distance)
         return index, distance
 
-    def search(self, rows: Rows, among: Cells | None = None) -> tuple[np.ndarray, np.ndarray]:
+    def search(self, rows: Rows, exact: bool = False) -> tuple[np.ndarray, np.ndarray]:
         """`nearest`, for transformed rows. The distance of a bad one is infinite."""
-        router = self.router if among is None else Router(Flat(among.mean, self.scale))
-        cells = self.prototypes if among is None else among
-        if has_gaps(rows[:_PROBED_ROWS]):
-            return Router(BySeen(cells, self.scale)).nearest(rows)
-        index, distance = router.nearest(rows)
+        if exact or has_gaps(rows[:_PROBED_ROWS]):
+            return self._by_seen.nearest(rows)
+        index, distance = self.router.nearest(rows)
         if len(bad := np.flatnonzero(distance == np.inf)):
-            again = pick_lazily(rows, bad)
-            index[bad], distance[bad] = Router(BySeen(cells, self.scale)).nearest(again)
+            index[bad], distance[bad] = self._by_seen.nearest(pick_lazily(rows, bad))
         return index, distance
 
     def _ids(self, index: np.ndarray, distance: np.ndarray) -> np.ndarray:

@@ -15,10 +15,11 @@ from dsmeans.kernels.threads import map_in_threads, shares
 Result = TypeVar("Result")
 Blocks = Iterator[tuple[slice, np.ndarray]]
 
-# A block of rows is searched and then summed while it is still in the CPU's cache.
-_BLOCK_VALUES = 1 << 18
+# A block of rows is searched and then summed while it is still in the CPU's cache. A length that is
+# a power of two would make a frame's columns fight for the same lines of it.
+_BLOCK_VALUES = 500_000
 # Each task has sums of its own, which must stay small beside its rows.
-_ROWS_PER_CENTER = 16
+_ROWS_PER_CENTER = 4
 
 
 class Absorbed(NamedTuple):
@@ -28,9 +29,10 @@ class Absorbed(NamedTuple):
 
 
 class Router:
-    def __init__(self, finder: Flat) -> None:
-        self._finder = finder
-        self._block_rows = max(1024, min(MAX_BLOCK_ROWS, _BLOCK_VALUES // finder.shape[1]))
+    def __init__(self, finder: Flat, n_results: int = 0) -> None:
+        """`n_results` is how many values are made for each row, beyond one or two."""
+        self._finder, width = finder, finder.shape[1] + 2 * n_results
+        self._block_rows = max(1024, min(MAX_BLOCK_ROWS, _BLOCK_VALUES // width))
 
     def nearest(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
         """Each row's centre, and its squared scaled distance, which is infinite for a bad row."""
@@ -40,7 +42,7 @@ class Router:
             for at, block in blocks:
                 self._finder.search(block, index[at], distance[at])
 
-        self._run(task, rows)
+        self.run(task, rows)
         return index, distance
 
     def label(self, rows: Rows, names: np.ndarray | None) -> np.ndarray | None:
@@ -57,7 +59,7 @@ class Router:
                     return False
             return True
 
-        return labels if all(self._run(task, rows)) else None
+        return labels if all(self.run(task, rows)) else None
 
     def absorb(
         self,
@@ -86,10 +88,11 @@ class Router:
                 far.append(missed.astype(np.intp) + at.start)
             return sums.cells(), np.concatenate(far)
 
-        parts, far = zip(*self._run(task, rows), strict=True)
+        parts, far = zip(*self.run(task, rows), strict=True)
         return Absorbed(index, merge_aligned(*parts), np.concatenate(far))
 
-    def _run(self, task: Callable[[Blocks], Result], rows: Rows) -> list[Result]:
+    def run(self, task: Callable[[Blocks], Result], rows: Rows) -> list[Result]:
+        """The result of `task` for each share of the rows, which it gets a block at a time."""
         n, size = len(rows), self._block_rows
         record_distances(n * self._finder.distances_per_row)
         if n <= size:

@@ -67,8 +67,18 @@ class ByGuess(Flat):
             return
         guess, safe = self._plan
         guess.search(rows, index, distance)
-        unsure = confirm(rows, self._centers, 1 / self._scale.spread, safe, index, distance)
+        unsure = confirm(rows, *self._in_type[rows.dtype.type], safe, index, distance)
         self.search_among(unsure, rows, index, distance)
+
+    @cached_property
+    @np.errstate(over="ignore", invalid="ignore")  # A guess that overflows is not confirmed.
+    def _in_type(self) -> dict[type, tuple[np.ndarray, ...]]:
+        """What `confirm` takes, for rows of either type."""
+        found: dict[type, tuple[np.ndarray, ...]] = {}
+        for kind in (np.float32, np.float64):
+            origin, factor = self._scale.center.astype(kind), (1 / self._scale.spread).astype(kind)
+            found[kind] = origin, factor, ((self._centers - origin) * factor).astype(kind)
+        return found
 
     @cached_property
     def _plan(self) -> tuple[Flat, np.ndarray] | None:

@@ -16,7 +16,14 @@ from dsmeans.clustering.cells import Cells
 from dsmeans.clustering.columns import MAX_VALUE, are_usable, as_rows, as_weights, check_values
 from dsmeans.clustering.frame.frame import Frame
 from dsmeans.clustering.frame.scale import Scale
-from dsmeans.clustering.gaps import compress_filled, filled, filled_rows, has_gaps
+from dsmeans.clustering.gaps import (
+    COPIED_SHARE,
+    compress_filled,
+    filled,
+    filled_from,
+    filled_rows,
+    has_gaps,
+)
 from dsmeans.clustering.lazy_rows import Rows
 from dsmeans.clustering.nearest.router import merge_aligned
 from dsmeans.clustering.partition import FEW_COLUMNS, compress, partition
@@ -149,6 +156,12 @@ def _block_rows(n_columns: int) -> int:
     return max(1024, min(_BLOCK_ROWS, _BLOCK_VALUES // n_columns))
 
 
+def _some(
+    rows: np.ndarray, weights: np.ndarray | None, at: np.ndarray
+) -> tuple[np.ndarray, np.ndarray | None]:
+    return pick(rows, at), None if weights is None else weights[at]
+
+
 @dataclass(frozen=True)
 class _Sketch:
     """The rows absorbed so far. Immutable, so a read can go ahead on a copy."""
@@ -156,6 +169,7 @@ class _Sketch:
     caught: Cells  # one for each cell of the net, some perhaps empty
     loose: Cells  # those that the net does not know yet
     gapped: Cells  # those that still have NaN
+    donors: np.ndarray  # the latest guides of rows with gaps, filled
     net: Net | None
     max_cells: int
     scale: bool | Scale
@@ -163,35 +177,36 @@ class _Sketch:
     @classmethod
     def empty(cls, n_columns: int, max_cells: int, scale: bool | Scale) -> "_Sketch":
         nothing = Cells.empty(n_columns)
-        return cls(nothing, nothing, nothing, None, max_cells, scale)
+        return cls(nothing, nothing, nothing, nothing.mean, None, max_cells, scale)
 
     def with_rows(self, rows: np.ndarray, weights: np.ndarray | None) -> "_Sketch":
         sketch, sample_size = self, _SAMPLE_PER_CELL * self.max_cells
+        if has_gaps(rows):
+            is_gap = np.isnan(rows)
+            if len(empty := np.flatnonzero(np.einsum("ij->i", ~is_gap) == 0)):
+                rows, weights = _some(rows, weights, np.delete(np.arange(len(rows)), empty))
+            if len(rows) <= sample_size or np.count_nonzero(is_gap) >= COPIED_SHARE * is_gap.size:
+                rows = filled_rows(rows) if len(rows) > self.max_cells else rows
+                if has_gaps(rows):
+                    return self.with_cells(Cells.from_rows(rows, weights))
         if self.net is not None and len(rows):
-            sketch, far, far_weights = self._catch(rows, weights)
-        else:
-            far, far_weights = rows, weights
-        if has_gaps(far):  # no net reaches such rows, so complete blocks cost no extra pass
-            return self._with_gapped_rows(rows, weights)
-        rows, weights = far, far_weights
+            sketch, rows, weights = self._catch(rows, weights)
         for _ in range(_MAX_ROUNDS):
             if len(rows) <= sample_size:
                 break
             # Too many to be cells: a sample of them says where to widen the net.
             at = one_from_each_stretch(len(rows), sample_size)
-            guides = Cells.from_rows(pick(rows, at), None if weights is None else weights[at])
+            guides = filled(Cells.from_rows(*_some(rows, weights, at)))
+            if has_gaps(guides.mean):
+                break
+            if has_gaps(rows):
+                donors = np.concatenate([guides.mean, sketch.donors[:sample_size]])
+                sketch = replace(sketch, donors=donors)
             sketch = sketch._with_new_net(guides)
             if sketch.net and sketch.net.is_faint and not sketch.caught.count.any():
-                sketch = sketch._with_trained_net(guides, rows, weights)
+                sketch = sketch._with_trained_net(guides, sketch._filled(rows), weights)
             sketch, rows, weights = sketch._catch(rows, weights)
         return sketch.with_cells(Cells.from_rows(rows, weights)) if len(rows) else sketch
-
-    def _with_gapped_rows(self, rows: np.ndarray, weights: np.ndarray | None) -> "_Sketch":
-        if (is_empty := np.isnan(rows).all(axis=1)).any():
-            rows, weights = rows[~is_empty], None if weights is None else weights[~is_empty]
-        if len(rows) > self.max_cells and not has_gaps(rows := filled_rows(rows)):
-            return self.with_rows(rows, weights)
-        return self.with_cells(Cells.from_rows(rows, weights))
 
     def _with_gapped_cells(self, cells: Cells) -> "_Sketch":
         is_gapped = np.isnan(cells.mean).any(axis=1)
@@ -241,9 +256,15 @@ class _Sketch:
     ) -> tuple["_Sketch", np.ndarray, np.ndarray | None]:
         """The sketch with the rows that its net reaches, and the other rows with their weights."""
         assert self.net is not None
-        _, caught, far = self.net.catch(rows, weights)
+        _, caught, far = self.net.catch(self._filled(rows), weights)
         sketch = replace(self, caught=merge_aligned(self.caught, caught))
-        return sketch, pick(rows, far), None if weights is None else weights[far]
+        return sketch, *_some(rows, weights, far)
+
+    def _filled(self, rows: np.ndarray) -> np.ndarray:
+        """No net reaches a row that keeps its gaps, and seldom one that is wrongly filled."""
+        if self.net is None or not len(self.donors) or not has_gaps(rows):
+            return rows
+        return filled_from(rows, self.donors, self.net.scale)
 
     def _all(self) -> Cells:
         return Cells.concatenate([self.caught.take(self.caught.count > 0), self.loose])
