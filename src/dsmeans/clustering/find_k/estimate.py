@@ -83,7 +83,9 @@ def _as_tree(pieces: Pieces, merged: Merged, scaled: Cells) -> Found:
     at_stake = (1 - within.chances) * within.rows * is_held[within.pairs[:, 0]]
     is_doubtful = at_stake > _WORTH_KEEPING * (average := pieces.rows.sum() / k)
     leaf = renumber(np.where(is_held, connected(within.pairs[~is_doubtful], len(is_held)), -1))
-    last = np.flatnonzero(is_doubtful)[at_stake[is_doubtful].argsort(kind="stable")]
+    # Someone who asks for one more cluster wants a likely one, more than a large one.
+    last = np.flatnonzero(is_doubtful)
+    last = last[(at_stake / np.sqrt(within.rows))[last].argsort(kind="stable")]
     joins = leaf[np.concatenate([within.pairs[last], beyond.pairs])].astype(np.int64)
     chances = np.append(within.chances[last], beyond.chances)
     leaf = leaf[pieces.piece]

@@ -55,7 +55,9 @@ class Outline:
         while len(outline.parts) < 2 * n_leaves and outline.parts.variance.any():
             outline = outline._halved(scale)
         scaled = scale.apply(outline.parts)
-        leaf = split(scaled, n_leaves, start=outline.leaf, iterations=10)
+        # By rows alone, the largest leaf would be halved before a small one that has two parts.
+        weights = scaled.count / np.sqrt(np.bincount(outline.leaf, scaled.count))[outline.leaf]
+        leaf = split(scaled, n_leaves, start=outline.leaf, weights=weights, iterations=10)
         for old in range(self.tree.n_leaves):
             members = np.flatnonzero(outline.leaf == old)
             if len(names := np.unique(leaf[members])) > 1:

@@ -17,7 +17,7 @@ from dsmeans.clustering.summary.reach import fresh_spread, narrowness, tail_fact
 _RARITY = 5.0
 # In many directions, a row's distances from the centres differ widely by chance. Structure is faint
 # if it adds less than this many times that noise to the distance from another cluster.
-_MANY_DIRECTIONS = 32
+_MANY_DIRECTIONS = 16
 _FAINT = 8.0
 # Rounds of K-Means that bring faint structure out, each on other rows.
 _TRAINING_ROUNDS = 8
