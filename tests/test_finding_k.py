@@ -102,6 +102,13 @@ def test_clouds_of_many_correlated_columns_stay_whole(model_of, k, n_rows):
     assert_found(model_of(rows), rows, truth)
 
 
+@pytest.mark.parametrize("n_columns", [24, 32, 40, 48])
+def test_a_cloud_in_some_dozens_of_columns_is_surely_one_cluster(n_columns):
+    rows = np.random.default_rng(n_columns).standard_normal((20_000, n_columns))
+    k, chance = ENTRY_POINTS["fit"](rows).alternatives[0]
+    assert k == 1 and chance > 0.8
+
+
 @pytest.mark.parametrize("fault", [0.0075, 0.05, "other units"])
 def test_wild_values_in_one_column_leave_the_other_rows_apart(model_of, rng, fault):
     rows, truth = around(rng, [(10, 0), (30, 0), (10, 20)], 2000)

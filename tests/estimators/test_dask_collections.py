@@ -66,6 +66,14 @@ def test_weights(factor):
         assert found.score(data, sample_weight=given) == pytest.approx(expected)
 
 
+def test_a_bad_value_is_located_in_a_partition_that_is_only_skimmed():
+    rows = np.tile(ROWS, (800_000 // len(ROWS), 1))
+    rows += np.random.default_rng(0).normal(0, 0.01, rows.shape)
+    rows[200_005, 1] = np.inf
+    with pytest.raises(InputError, match="partition 1: row 5, column 1"):
+        DSMeans().fit(da.from_array(rows, (200_000, 2)))
+
+
 def test_a_bad_value_is_located():
     rows = ROWS.copy()
     rows[7005, 1] = np.inf

@@ -12,6 +12,8 @@ from dsmeans.kernels.labels import close_gaps, count_labels
 
 # Fewer rows than this are no cluster, and say nothing of their own spread.
 MIN_ROWS = 5
+# A cell with so many rows is known well enough. More would make every ripple a valley.
+FULL_CELL = 32
 
 _NO_WEIGHTS = np.empty(0)
 _NO_VARIANCES = np.empty((0, 0))

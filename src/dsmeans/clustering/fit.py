@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dsmeans.clustering.blas import one_blas_thread
-from dsmeans.clustering.cells import MIN_ROWS, Cells
+from dsmeans.clustering.cells import FULL_CELL, MIN_ROWS, Cells
 from dsmeans.clustering.columns import (
     Column,
     are_usable,
@@ -26,7 +26,7 @@ from dsmeans.clustering.model.labelling import label_all
 from dsmeans.clustering.model.model import check_enough_rows
 from dsmeans.clustering.partition import FEW_COLUMNS
 from dsmeans.clustering.sampling import one_from_each_stretch, pick
-from dsmeans.clustering.skim import SAMPLE_PER_CELL, without_strays
+from dsmeans.clustering.skim import without_strays
 from dsmeans.clustering.summary.summarizer import (
     summarize,
     summarize_sample,
@@ -81,7 +81,7 @@ def _fit_by_sample(rows: Rows, options: FitOptions, columns: Sequence[Column]) -
     n, d = rows.shape
     most = options.max_cells(d)
     n_cells = most // (1 if d <= FEW_COLUMNS else 2 if d <= _MANY_COLUMNS else 4)
-    found = _fit_sample(rows, SAMPLE_PER_CELL * n_cells, n_cells, options, columns)
+    found = _fit_sample(rows, FULL_CELL * n_cells, n_cells, options, columns)
     if found and _cells_needed(found[0]) > n_cells:
         found = _fit_sample(rows, _LARGE_SAMPLE_PER_CELL * most, most, options, columns)
     if not found or found[0].n_clusters < (options.n_clusters or 0):

@@ -6,8 +6,8 @@ the rows that are new, and of the others only a sample makes cells.
 
 import numpy as np
 
-from dsmeans.clustering.cells import MIN_ROWS, Cells
-from dsmeans.clustering.columns import transform_lazily
+from dsmeans.clustering.cells import FULL_CELL, MIN_ROWS, Cells
+from dsmeans.clustering.columns import check_values, transform_lazily
 from dsmeans.clustering.from_cells import FitOptions
 from dsmeans.clustering.gaps import completed
 from dsmeans.clustering.model import Model
@@ -15,12 +15,9 @@ from dsmeans.clustering.model.labelling import label_all
 from dsmeans.clustering.sampling import one_from_each_stretch, pick_lazily
 from dsmeans.clustering.summary.summarizer import summarize
 
-# With so many rows in a cell, more would tell the merge rule no more.
-SAMPLE_PER_CELL = 32
-
 
 def skim(rows: np.ndarray, model: Model, options: FitOptions) -> Cells:
-    """The cells of more checked raw rows than a sample takes, by a `model` with ids from 0."""
+    """The cells of more raw rows than a sample takes, by a `model` with ids from 0."""
     most = options.max_cells(rows.shape[1])
 
     def cells_of(at: np.ndarray) -> Cells:
@@ -28,9 +25,10 @@ def skim(rows: np.ndarray, model: Model, options: FitOptions) -> Cells:
         return summarize(some, None, most, options.scale)
 
     labelled, labels, far = label_all(model, rows, None)
+    check_values(rows, model.columns, far)
     n_near = labelled.totals.count - np.bincount(labels[far], minlength=model.n_clusters)
     totals = Cells(n_near.round(), labelled.totals.mean, labelled.totals.variance)
-    picked = one_from_each_stretch(len(rows), SAMPLE_PER_CELL * most, options.seed)
+    picked = one_from_each_stretch(len(rows), FULL_CELL * most, options.seed)
     picked = np.setdiff1d(picked, far, assume_unique=True)
     sample = without_strays(completed(cells_of(picked), model.prototypes), model)
     near = _adding_up_to(totals, sample, model.claim(sample)[0])

@@ -9,14 +9,14 @@ import dask
 import dask.array as da
 import numpy as np
 
-from dsmeans.clustering.cells import Cells
+from dsmeans.clustering.cells import FULL_CELL, Cells
 from dsmeans.clustering.columns import are_usable, as_weights, check_values, transform_lazily
 from dsmeans.clustering.fit import fit_rows, is_sure
 from dsmeans.clustering.from_cells import FitOptions
 from dsmeans.clustering.logs import SAMPLE_ROWS
 from dsmeans.clustering.model import Model
 from dsmeans.clustering.sampling import one_from_each_stretch
-from dsmeans.clustering.skim import SAMPLE_PER_CELL, skim
+from dsmeans.clustering.skim import skim
 from dsmeans.clustering.summary.summarizer import summarize as summarize_rows
 from dsmeans.errors import InputError
 from dsmeans.estimators.dask_tree import merge_in_tree
@@ -150,10 +150,10 @@ def _summarize_rows(
     rows: np.ndarray,
     weights: Any,
 ) -> Cells:
-    check_values(rows, features.columns)
     weights, most = as_weights(weights, len(rows)), options.max_cells(rows.shape[1])
-    if pilot is not None and len(rows) >= 2 * SAMPLE_PER_CELL * most:
+    if pilot is not None and len(rows) >= 2 * FULL_CELL * most:
         return skim(rows, pilot, options)
+    check_values(rows, features.columns)
     weights = None if weights is None else weights / unit
     return summarize_rows(transform_lazily(rows, features.columns), weights, most, options.scale)
 

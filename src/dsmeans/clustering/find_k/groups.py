@@ -4,16 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from dsmeans.clustering.cells import Cells
+from dsmeans.clustering.cells import FULL_CELL, Cells
 from dsmeans.clustering.find_k.pieces import CELL, LINKS, SADDLE, Pieces
 from dsmeans.clustering.work import record_distances
 from dsmeans.kernels.graph import contract
 from dsmeans.kernels.labels import sort_by_label
 from dsmeans.kernels.pairs import measure_pairs, scatter
 from dsmeans.kernels.vectors import padded
-
-# Evidence is scaled down to this many rows for each cell. More would make every ripple a valley.
-_MAX_ROWS_PER_CELL = 32
 
 
 class Groups:
@@ -30,7 +27,7 @@ class Groups:
     def __init__(self, pieces: Pieces, first: np.ndarray) -> None:
         """Start from the int32 groups `first` of the pieces."""
         cells, near, n = pieces.cells, pieces.near, len(first)
-        weight = cells.count / max(1, cells.n_rows / (_MAX_ROWS_PER_CELL * len(cells)))
+        weight = cells.count / max(1, cells.n_rows / (FULL_CELL * len(cells)))
         self.pieces, self.group = pieces, np.arange(n, dtype=np.int32)
         self.ends, self.contacts = pieces.ends, pieces.contacts
         self._cells = weight, cells.mean, cells.variance, cells.spread, near.radius

@@ -24,7 +24,6 @@ _FIRST_PARTS = 96
 _HIDDEN = 4
 # A merge that loses less than this, in nats, is tried with its borders moved.
 _NEARLY = 20.0
-_RUNT = 0.3
 _MAX_ROUNDS = 3
 _ITERATIONS = 10
 
@@ -97,18 +96,13 @@ class _Search:
         return self.merge_back(split(self._cells, parts, start=labels, iterations=_ITERATIONS))
 
     def try_one_fewer(self) -> bool:
-        """Try a merge that nearly pays, or drop a runt that lives off its neighbours' tails."""
+        """Try a merge that nearly pays."""
         if self.k <= self._fewest or self._tries_left == 0:
             return False
         self._tries_left -= 1
         groups, tree = self.best.groups, MergeTree.of(self.best.groups)
-        if self._scores(groups, tree)[1] > self._score - _NEARLY and self._try(
-            groups.merge(renumber(tree.cut(self.k - 1))).mean
-        ):
-            return True
-        smallest = groups.count.argmin()
-        runt = groups.count[smallest] < _RUNT * groups.n_rows / self.k
-        return runt and self._try(np.delete(groups.mean, smallest, axis=0))
+        is_close = self._scores(groups, tree)[1] > self._score - _NEARLY
+        return is_close and self._try(groups.merge(renumber(tree.cut(self.k - 1))).mean)
 
     def _try(self, centers: np.ndarray) -> bool:
         found = lloyd(self._cells, centers, _ITERATIONS)

@@ -18,13 +18,8 @@ from dsmeans.clustering.frame.scale import (
 from dsmeans.clustering.sampling import one_from_each_stretch
 from dsmeans.kernels.ahead import compile_ahead
 
-# Cells hardly cut a column that is not used, but a row that is far out in it still gets its own.
+# A column that is not used counts this many times less. A row that is far out in it still shows.
 _MUTED = 32.0
-# A copy counts this many times less in a model, and still shows a row in which it is no copy.
-_MUTED_COPY = 100.0
-# A value that many rows share is a floor or a default, and no thin cluster. So a column is blurred
-# by this many spreads, times the chance of a tie.
-_TIE_BLUR = 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +48,8 @@ class Frame:
         if per_column:  # or a rare flag would outweigh every other column
             scale = Scale(scale.center, np.maximum(scale.spread, step / 2))
         step = step / scale.spread
-        blur = np.maximum(step**2 / 12, (_TIE_BLUR * ties) ** 2 * per_column)
+        # A value that many rows share is a floor or a default, and no thin cluster.
+        blur = np.maximum(step**2 / 12, ties**2 * per_column)
         used = (cells.mean != cells.mean[0]).any(axis=0) | cells.variance.any(axis=0)
         is_copy = np.zeros(len(used), bool)
         if select and np.count_nonzero(used) > 1:
@@ -86,7 +82,7 @@ class Frame:
         if self.per_column and within[self.used].any():
             within += LEAST_VARIANCE * within[self.used].mean() * self.used
             spread = spread * np.sqrt(np.where(within > 0, within, 1))
-        spread = spread * np.where(self.is_copy, _MUTED_COPY, 1)
+        spread = spread * np.where(self.is_copy, _MUTED, 1)
         # The step between a few values is no resolution, unless they are whole numbers.
         is_whole = np.isclose(self.step * self.scale.spread, 1)
         blur = blur * ((self.levels >= MEASURE_LEVELS) | is_whole)

@@ -42,7 +42,7 @@ def telling_columns(
         return np.ones(cells.n_columns, bool)
     # If a sample of many columns all tell something, the few that do not can do little harm.
     is_probed = is_flag | (np.arange(len(step)) % (1 + len(step) // _PARTNERS[1]) == 0)
-    if len(step) >= 2 * max(np.count_nonzero(is_probed), _PARTNERS[1]):
+    if len(step) >= 2 * max(int(is_probed.sum()), _PARTNERS[1]):
         probed = cells.in_columns(is_probed), step[is_probed], family[is_probed]
         if _scores(*probed)[0].min() >= _TELLING:
             return np.ones(cells.n_columns, bool)

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from dsmeans.clustering.cells import Cells, plain
+from dsmeans.clustering.cells import FULL_CELL, Cells, plain
 from dsmeans.clustering.sampling import spread_evenly
 from dsmeans.kernels.scaling import rescale
 
@@ -18,8 +18,6 @@ _WIDEST_STEP = 5.0
 _TAIL = 2
 # The bulk of a column reaches this many spreads past all but its outer 2%.
 _FENCE = 3.0
-# A cell weighs by the root of its rows, up to this many, so that no repeated row speaks for all.
-_MAX_CELL_ROWS = 36
 # Within clusters, a column counts as varying by at least this share of what the others do.
 LEAST_VARIANCE = 0.003
 # Scaled values are clipped here, so that squared distances stay within float32.
@@ -109,8 +107,8 @@ def variance_within(groups: Cells) -> np.ndarray:
 
 
 def say_of(cells: Cells) -> np.ndarray:
-    """(m,): the weight of each cell in what is learnt about the columns."""
-    return np.sqrt(np.minimum(cells.count, _MAX_CELL_ROWS))
+    """(m,): the weight of each cell in what is learnt about the columns. No pile speaks for all."""
+    return np.sqrt(np.minimum(cells.count, FULL_CELL))
 
 
 def _without_gaps(quantiles: np.ndarray) -> np.ndarray:

@@ -6,10 +6,9 @@ from dsmeans.clustering.cells import Cells, n_labels, renumber
 from dsmeans.clustering.kmeans import nearest
 from dsmeans.clustering.partition import split
 
-# A cluster may lose this share of its rows, and this many times those in doubt. On a border the
+# A cluster may lose this share of its rows, and those in doubt. On a border the
 # cells' own labels are ragged, and the straight line between two prototypes is the better one.
 _TOLERANCE = 0.003
-_BORDER_TOLERANCE = 2.0
 _MAX_DOUBLINGS = 7
 _MIN_ROWS = 2
 
@@ -36,9 +35,7 @@ def choose_prototypes(
         lost, gained = (
             np.bincount(own, cells.count * astray, k) for own in (labels, cluster[found])
         )
-        # Ragged labels go astray both ways, and a misplaced border takes rows one way.
-        is_off = np.abs(lost - gained) > allowed + ragged
-        is_off |= lost > allowed + _BORDER_TOLERANCE * ragged
+        is_off = np.maximum(lost, gained) > allowed + ragged
         to_mend = astray & (is_off[labels] | is_off[cluster[found]])
         if not remaining or not to_mend.any():
             break
