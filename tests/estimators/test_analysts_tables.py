@@ -86,6 +86,31 @@ def test_a_row_goes_to_the_nearest_prototype_by_the_values_that_it_has():
     assert ids[0] == -1 and np.isnan(scores[0]) and scores[1] > 0.999
 
 
+def test_the_likeliest_cluster_of_a_row_with_gaps_is_its_label():
+    rows = with_gaps(3000)[0]
+    found = DSMeans().fit(rows)
+    chances = found.predict_proba(rows)
+    np.testing.assert_allclose(chances.sum(axis=1), 1)
+    assert np.array_equal(chances.argmax(axis=1), found.labels_)
+
+
+def test_a_long_stream_with_gaps_finds_a_cluster_that_comes_late():
+    rows, truth = with_gaps(200_000)
+    order = np.argsort(truth == 3, kind="stable")
+    found = stream(DSMeans(), rows[order], 10_000)
+    assert found.n_clusters_ == 4
+    assert ari(truth, found.predict(rows)) > ari(truth, by_true_centers(rows)) - 0.03
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_cluster_that_never_has_a_column_stays_whole(seed):
+    rng = np.random.default_rng(seed)
+    truth = rng.integers(4, size=4000)
+    rows = rng.normal(CENTERS[truth])
+    rows[truth == seed, 1] = np.nan
+    assert ari(truth, DSMeans().fit_predict(rows)) > 0.99
+
+
 @every_way
 def test_a_pattern_of_gaps_is_no_cluster(way):
     rows = np.random.default_rng(0).normal(50, 1, (3000, 3))

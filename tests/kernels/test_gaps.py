@@ -3,7 +3,7 @@ import pytest
 
 from dsmeans.clustering.cells import Cells, as_floats
 from dsmeans.clustering.frame.scale import Scale
-from dsmeans.clustering.nearest.by_seen import BySeen
+from dsmeans.clustering.nearest.by_seen import BySeen, ToEach
 from dsmeans.clustering.nearest.router import Router
 from dsmeans.kernels.gaps import sum_seen
 
@@ -22,6 +22,19 @@ def test_the_nearest_by_seen_values_equals_numpy(n, d, k):
     assert np.array_equal(index, squares.argmin(axis=1))
     is_empty = np.isnan(rows).all(axis=1)
     assert distance == pytest.approx(np.where(is_empty, np.nan, expected), 1e-4, nan_ok=True)
+
+
+@pytest.mark.parametrize(("n", "d", "k"), [(1, 1, 1), (203, 2, 5), (77, 11, 38)])
+def test_the_distance_to_each_group_equals_numpy(n, d, k):
+    rng = np.random.default_rng(n)
+    rows, cells = gapped(rng, n, d), Cells(np.ones(k), rng.normal(size=(k, d)), rng.random((k, d)))
+    groups = rng.permutation(k) // 3
+    found = ToEach(cells, groups, Scale.unit(d)).squares(as_floats(rows))[:, :n]
+    squares = np.nansum((rows - cells.mean[:, None]) ** 2, axis=2)
+    squares += np.isnan(rows) @ cells.variance.mean(axis=0)
+    squares[:, np.isnan(rows).all(axis=1)] = np.nan
+    expected = [squares[groups == group].min(axis=0) for group in range(groups.max() + 1)]
+    np.testing.assert_allclose(found, expected, 1e-4, 1e-6)
 
 
 def test_sums_of_seen_values_equal_numpy():

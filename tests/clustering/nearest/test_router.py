@@ -45,14 +45,16 @@ def test_absorb_sums_each_row_within_reach_once_and_lists_the_others(finder):
             assert_holds(cells.take([center]), rows[mine], weights[mine])
 
 
+@pytest.mark.parametrize("kind", [np.float32, np.float64])
 @pytest.mark.parametrize("side", [3, 30], ids=["overlapping", "far apart"])
 @pytest.mark.parametrize(("k", "d"), [(60, 24), (200, 8)], ids=["by columns", "by hubs"])
-def test_guessing_gives_the_nearest_centre_also_for_rows_that_mislead_it(side, k, d):
+def test_guessing_gives_the_nearest_centre_also_for_rows_that_mislead_it(side, k, d, kind):
     rng, scale = np.random.default_rng(0), Scale.unit(d)
     centers = rng.uniform(0, side, (k, d))
     rows = centers[rng.integers(k, size=5000)] + rng.standard_normal((5000, d))
     rows[:1000] = rng.uniform(0, side, (1000, d))
     rows[3, -1] = np.nan
+    rows = rows.astype(kind)
     guessed = Router(ByGuess(Cells.from_rows(centers), np.full(k, d), scale)).nearest(rows)
     exact = Router(Flat(centers, scale)).nearest(rows)
     assert np.array_equal(guessed[0], exact[0])

@@ -256,7 +256,7 @@ CASES = ["five sites", "two sites", "planted rows", "dropping out"]
 @pytest.mark.parametrize("d", [2, 16, 64])
 @pytest.mark.parametrize("case", CASES)
 def test_a_member_that_knows_all_other_rows_learns_little_beyond_the_cell(case, d):
-    assert 0.6 <= error_kept(case, d, range(4 if d == 2 else 1)) < 1
+    assert 0.6 <= error_kept(case, d, range(8 if d == 2 else 1)) < 1
 
 
 def released_by_one_site(protocol, rows, seed, entities=None):

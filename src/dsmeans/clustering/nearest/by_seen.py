@@ -30,8 +30,8 @@ class BySeen(Flat):
     def search_among(
         self, among: np.ndarray, rows: np.ndarray, index: np.ndarray, distance: np.ndarray
     ) -> None:
-        points = *self.targets[1:4], self._variances, self.distances_per_row
-        nearest_by_seen(rows, among, *points, index, distance)
+        (origin, factor, points), n = self.targets[1:4], self.distances_per_row
+        nearest_by_seen(rows, among, origin, factor, points, self._variances, n, index, distance)
 
 
 class ToEach(Flat):
@@ -44,4 +44,5 @@ class ToEach(Flat):
 
     def squares(self, rows: np.ndarray) -> np.ndarray:
         """(groups, n or a few more) float32."""
-        return squares_by_seen(rows, *self.targets[1:4], self._variance, self._spans)
+        origin, factor, points = self.targets[1:4]
+        return squares_by_seen(rows, origin, factor, points, self._variance, self._spans)

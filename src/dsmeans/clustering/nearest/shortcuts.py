@@ -72,9 +72,9 @@ class ByGuess(Flat):
 
     @cached_property
     @np.errstate(over="ignore", invalid="ignore")  # A guess that overflows is not confirmed.
-    def _in_type(self) -> dict[type, tuple[np.ndarray, ...]]:
+    def _in_type(self) -> dict[type, tuple[np.ndarray, np.ndarray, np.ndarray]]:
         """What `confirm` takes, for rows of either type."""
-        found: dict[type, tuple[np.ndarray, ...]] = {}
+        found: dict[type, tuple[np.ndarray, np.ndarray, np.ndarray]] = {}
         for kind in (np.float32, np.float64):
             origin, factor = self._scale.center.astype(kind), (1 / self._scale.spread).astype(kind)
             found[kind] = origin, factor, ((self._centers - origin) * factor).astype(kind)

@@ -64,7 +64,21 @@ class Layer:
         return np.concatenate([self.frames.noise.ravel(), self._shells.noise.ravel(), counts])
 
     def labels(self, cells: Cells) -> np.ndarray:
-        return nearest_by_present(self._scale, cells.mean, self._points)
+        """The nearest centre or, for a cell with gaps, one that is drawn by its chance.
+
+        The nearest by the other columns would as often be at a cluster's edge as in its middle.
+        """
+        points = self._scale.points(cells.mean)
+        labels = nearest(np.nan_to_num(points), self._points)[0].astype(np.int64)
+        gapped, rng = np.flatnonzero(np.isnan(points).any(axis=1)), np.random.default_rng(0)
+        if len(gapped):
+            is_seen, values = ~np.isnan(points[gapped]), np.nan_to_num(points[gapped])
+            sharpness = (self._scale.spread / self.frames.unit) ** 2
+            costs = is_seen @ (sharpness * self._points**2 - np.log(sharpness)).T
+            costs += values**2 @ sharpness.T - 2 * values @ (sharpness * self._points).T
+            costs -= 2 * (np.log(self.frames.expected.count) + rng.gumbel(size=costs.shape))
+            labels[gapped] = costs.argmin(axis=1)
+        return labels
 
     def sums(self, pieces: Pieces) -> np.ndarray:
         labels = self.labels(pieces.cells)
