@@ -4,6 +4,7 @@ Numba compiles one function at a time in a process. So another process fills the
 the kernels that find K, while this one compiles those that summarize the rows.
 """
 
+import gc
 import subprocess
 import sys
 from functools import cache
@@ -24,14 +25,14 @@ _VECTOR, _MATRIX, _PAIRS = float64[::1], float64[:, ::1], int64[:, ::1]
 _CELLS = Tuple((_VECTOR, _MATRIX, _MATRIX, _VECTOR, _VECTOR))
 _GROUPS = Tuple((_VECTOR, _MATRIX, _MATRIX, uint32[::1], int64[::1]))
 
-# In the order in which a fit needs them. Each is called with these types alone, so that the two
-# processes cannot write different code under one name.
+# The slowest come first: one that a fit needs before it is ready is compiled by both processes.
+# Each is called with these types alone, so that the two cannot write different code under one name.
 SIGNATURES = {
     ward: (_MATRIX, _VECTOR),
+    measure_pairs: (_CELLS, _GROUPS, _PAIRS, _PAIRS, _MATRIX),
     sweep: (_MATRIX, int64),
     contract: (_PAIRS, _MATRIX, int64, int32[::1]),
     scatter: (_VECTOR, _MATRIX, _MATRIX, int32[::1], _MATRIX, boolean[::1], _MATRIX),
-    measure_pairs: (_CELLS, _GROUPS, _PAIRS, _PAIRS, _MATRIX),
     compatible: (_PAIRS, _VECTOR),
 }
 
@@ -52,5 +53,6 @@ def compile_ahead() -> None:
 
 
 if __name__ == "__main__":
+    gc.disable()  # Searching the compiler's objects for garbage takes a tenth of the time.
     for function, types in SIGNATURES.items():
         function.compile(types)  # type: ignore[attr-defined]
