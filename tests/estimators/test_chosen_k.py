@@ -1,6 +1,7 @@
 """Exactly K clusters, and how sure the model is."""
 
 import numpy as np
+import polars as pl
 import pytest
 from sklearn.cluster import KMeans
 
@@ -37,6 +38,20 @@ def test_segments_of_one_cloud_are_about_as_tight_as_those_of_k_means(with_k, k)
     labels = with_k(rows, k).predict(rows)
     squares = sum(rows[labels == j].var(axis=0).sum() * np.sum(labels == j) for j in range(k))
     assert squares < 1.05 * KMeans(k, n_init=3, random_state=0).fit(rows).inertia_
+
+
+@pytest.mark.parametrize("k", [3, 4, 6])
+@pytest.mark.parametrize("n_rows", [300, 5000])
+def test_no_segment_is_empty_where_the_columns_that_tell_have_few_values(n_rows, k):
+    rng = np.random.default_rng(0)
+    columns = {
+        "status": rng.choice([0, 10, 20], n_rows),
+        "grade": rng.choice(["good", "poor"], n_rows),
+        "age": rng.normal(50, 9, n_rows),
+    }
+    labels = DSMeans(n_clusters=k).fit_predict(pl.DataFrame(columns))
+    assert np.unique(labels).tolist() == list(range(k))
+    assert len(set(zip(labels, columns["status"], strict=True))) == k
 
 
 def test_more_clusters_than_distinct_rows_are_refused():

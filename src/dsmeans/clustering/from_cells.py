@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 
 from dsmeans.clustering.blas import one_blas_thread
-from dsmeans.clustering.cells import Cells, renumber
+from dsmeans.clustering.cells import Cells, n_labels, renumber
 from dsmeans.clustering.columns import (
     Column,
     has_logs,
@@ -17,7 +17,7 @@ from dsmeans.clustering.columns import (
 )
 from dsmeans.clustering.find_k.estimate import Found, as_found, estimate
 from dsmeans.clustering.frame.frame import Frame
-from dsmeans.clustering.frame.resolution import merge_copies
+from dsmeans.clustering.frame.resolution import merge_copies, number_distinct
 from dsmeans.clustering.frame.scale import Scale
 from dsmeans.clustering.gaps import completed
 from dsmeans.clustering.model import Model
@@ -88,7 +88,10 @@ def _model_of(
     is_held = found.leaf >= 0
     held, leaf = cells.take(is_held), found.leaf[is_held]
     scale, floor = frame.model_scale(held, found.tree.cut(min(k, found.n_clusters))[leaf])
-    outline = Outline(frame.levelled(held), np.zeros(len(held), np.int32), leaf, found.tree)
+    parts = frame.levelled(held)
+    if k > found.n_clusters and k > min(n_labels(number_distinct(parts.mean)), len(parts) // 2):
+        parts = held  # With so few values in the columns that tell something, the others are cut.
+    outline = Outline(parts, np.zeros(len(held), np.int32), leaf, found.tree)
     outline = outline.with_leaves(k, scale)
     if len(outline.parts) == len(held):
         fields = assemble(outline, k, scale, floor, found.doubt[is_held], held)

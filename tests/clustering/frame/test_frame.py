@@ -31,6 +31,12 @@ def test_a_copy_in_other_units_and_a_constant_are_left_out():
     assert used(NOISE, 32 - 1.8 * NOISE, 0 * NOISE, OTHER_NOISE) == [True, False, False, True]
 
 
+def test_only_the_copy_of_a_used_column_keeps_its_say_in_a_model():
+    cells = Cells.from_rows(np.column_stack([8 * KIND + NOISE, -8 * KIND - NOISE, FLAG, 1 - FLAG]))
+    levelled = Frame.of(cells, per_column=True, select=True).levelled(cells)
+    assert (np.ptp(levelled.mean, axis=0) > 0).tolist() == [True, True, False, False]
+
+
 def test_the_levels_of_one_category_do_not_vouch_for_each_other():
     levels = np.eye(3)[np.random.default_rng(1).integers(3, size=1000)].T
     assert used(8 * KIND + NOISE, *levels, family=np.array([0, 1, 1, 1])) == [True] + [False] * 3

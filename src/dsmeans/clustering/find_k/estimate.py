@@ -18,7 +18,7 @@ from dsmeans.clustering.find_k.rule import fitted_rule
 from dsmeans.clustering.find_k.space import Space, round_clusters
 from dsmeans.clustering.find_k.tree import Tree, connected, runners_up
 from dsmeans.clustering.frame.frame import Frame
-from dsmeans.clustering.frame.resolution import MEASURE_LEVELS, Evidence
+from dsmeans.clustering.frame.resolution import MEASURE_LEVELS, Evidence, number_distinct
 from dsmeans.clustering.frame.scale import with_tails_tamed
 
 # X-Means looks for at least this many clusters. It must be able to pass a low cap, to tell so.
@@ -42,7 +42,19 @@ def estimate(
     criterion: Literal["valley", "bic", "aic"],
     max_clusters: int,
 ) -> Found:
-    if len(cells) == 1 or not frame.used.any():
+    """Cells that differ only in columns that are not used count as one."""
+    if frame.used.all() or n_labels(own := number_distinct(cells.mean[:, frame.used])) == len(
+        cells
+    ):
+        return _estimate(cells, frame, criterion, max_clusters)
+    found = _estimate(cells.merge(own), frame, criterion, max_clusters)
+    return found._replace(leaf=found.leaf[own], doubt=found.doubt[own])
+
+
+def _estimate(
+    cells: Cells, frame: Frame, criterion: Literal["valley", "bic", "aic"], max_clusters: int
+) -> Found:
+    if len(cells) == 1:
         return as_found(cells, np.zeros(len(cells), np.int32))
     if criterion == "valley":
         pieces = pieces_of(cells, frame, max_clusters)

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from dsmeans.clustering.cells import Cells
-from dsmeans.clustering.frame.relevance import are_first_copies, cells_read, telling_columns
+from dsmeans.clustering.frame.relevance import cells_read, originals, telling_columns
 from dsmeans.clustering.frame.resolution import MEASURE_LEVELS, Lattice
 from dsmeans.clustering.frame.scale import (
     LEAST_VARIANCE,
@@ -30,7 +30,7 @@ class Frame:
     blur: np.ndarray  # (d,) the scaled variance within which values are not told apart
     levels: np.ndarray  # (d,) how many distinct values each shows
     used: np.ndarray  # (d,) whether clusters are looked for in it
-    is_copy: np.ndarray  # (d,) whether it is an earlier column in other units
+    is_copy: np.ndarray  # (d,) whether it is a used column in other units
 
     @classmethod
     def of(
@@ -51,16 +51,16 @@ class Frame:
         # A value that many rows share is a floor or a default, and no thin cluster.
         blur = np.maximum(step**2 / 12, ties**2 * per_column)
         used = (cells.mean != cells.mean[0]).any(axis=0) | cells.variance.any(axis=0)
-        is_copy = np.zeros(len(used), bool)
+        own, original = np.arange(len(used)), np.arange(len(used))
         if select and np.count_nonzero(used) > 1:
-            scaled, family = scale.apply(some), np.arange(len(used)) if family is None else family
-            is_copy[used] = ~are_first_copies(scaled.in_columns(used).mean)
-            used &= ~is_copy
+            scaled, family = scale.apply(some), own if family is None else family
+            original[used] = own[used][originals(scaled.in_columns(used).mean)]
+            used &= original == own
             is_flag = (levels == 2) & (step > 0)
             used[used] = telling_columns(
                 scaled.in_columns(used), step[used], is_flag[used], family[used]
             )
-        return cls(scale, per_column, step, blur, levels, used, is_copy)
+        return cls(scale, per_column, step, blur, levels, used, used[original] & ~used)
 
     @property
     def muting_scale(self) -> Scale:

@@ -72,17 +72,16 @@ def _scores(cells: Cells, step: np.ndarray, family: np.ndarray) -> tuple[np.ndar
     return np.maximum(own, np.maximum(ties, all_ties)), partners, tests
 
 
-def are_first_copies(mean: np.ndarray) -> np.ndarray:
-    """(d,): False for a column that is an earlier one in other units."""
+def originals(mean: np.ndarray) -> np.ndarray:
+    """(d,): for each column, the first that is the same but for its units."""
     offsets = mean - mean.mean(axis=0)
     probes = normal_draws(3, len(mean))
     prints = probes @ offsets / np.sqrt(np.einsum("ij,ij->j", offsets, offsets) + 1e-300)
     prints *= np.sign(prints[0])
     order = prints[0].argsort()
     kind = np.append(0, np.abs(np.diff(prints[:, order])).max(axis=0) > 1e-5).cumsum()
-    is_first = np.zeros(len(order), bool)
-    is_first[np.minimum.reduceat(order, np.flatnonzero(np.diff(kind, prepend=-1)))] = True
-    return is_first | (prints[0] == 0)
+    first = np.minimum.reduceat(order, np.flatnonzero(np.diff(kind, prepend=-1)))
+    return np.where(prints[0] == 0, np.arange(len(order)), first[kind][order.argsort()])
 
 
 def _own_structure(mean: np.ndarray, half_width: np.ndarray, cells: Cells) -> np.ndarray:

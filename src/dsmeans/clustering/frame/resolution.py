@@ -80,11 +80,17 @@ class Evidence(NamedTuple):
 
 def merge_copies(cells: Cells) -> Cells:
     """The cells with those of one mean merged, in an order that does not depend on the input's."""
-    keys = (cells.mean * np.sqrt(np.arange(2, 2 + cells.n_columns))).sum(axis=1)
-    order = keys.argsort()
-    if np.diff(keys[order]).all():
-        return cells.take(order)
-    ordered = cells.mean.take(order, axis=0)
-    labels = np.empty(len(cells), np.int32)
-    labels[order] = np.append(0, (ordered[1:] != ordered[:-1]).any(axis=1)).cumsum()
-    return cells.merge(labels)
+    labels = number_distinct(cells.mean)
+    return cells.merge(labels) if labels.max() + 1 < len(cells) else cells.take(labels.argsort())
+
+
+def number_distinct(points: np.ndarray) -> np.ndarray:
+    """(m,): labels from 0 that equal points share."""
+    keys = (points * np.sqrt(np.arange(2, 2 + points.shape[1]))).sum(axis=1)
+    is_new = np.diff(keys[order := keys.argsort()]) != 0
+    if not is_new.all():
+        ordered = points.take(order, axis=0)
+        is_new = (ordered[1:] != ordered[:-1]).any(axis=1)
+    labels = np.zeros(len(points), np.int32)
+    labels[order[1:]] = is_new.cumsum()
+    return labels
