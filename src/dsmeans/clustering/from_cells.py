@@ -9,6 +9,7 @@ from typing import Literal
 import numpy as np
 
 from dsmeans.clustering.blas import one_blas_thread
+from dsmeans.clustering.categories import has_levels
 from dsmeans.clustering.cells import Cells, n_labels, renumber
 from dsmeans.clustering.columns import (
     Column,
@@ -119,8 +120,9 @@ def measured(
     """No more cells than a fit takes, in an order of their own, and how to measure them."""
     cells, most = merge_copies(completed(cells)), options.max_cells(cells.n_columns)
     select = options.scale and options.criterion == "valley"
-    # The levels of a category share its name.
-    family = np.unique([column.name for column in _named(columns, cells)], return_inverse=True)[1]
+    family = None
+    if columns and has_levels(columns):  # Noise could hide them, but they share their name.
+        family = np.unique([column.name for column in columns], return_inverse=True)[1]
     frame = Frame.of(cells, per_column=options.scale, select=select, family=family)
     return compress(cells, most, frame.muting_scale), frame
 

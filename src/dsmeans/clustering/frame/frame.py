@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from dsmeans.clustering.cells import Cells
-from dsmeans.clustering.frame.relevance import cells_read, originals, telling_columns
+from dsmeans.clustering.frame.relevance import cells_read, families, originals, telling_columns
 from dsmeans.clustering.frame.resolution import MEASURE_LEVELS, Lattice
 from dsmeans.clustering.frame.scale import (
     LEAST_VARIANCE,
@@ -38,13 +38,16 @@ class Frame:
     ) -> Self:
         """With `select`, columns that tell nothing are not used.
 
-        Columns of one `family` are the levels of a category.
+        Columns of one `family` are the levels of a category. Unless given, the values tell which.
         """
         compile_ahead()  # Every way to a model begins with a frame.
         m, most = len(cells), cells_read(cells.n_columns)
         some = cells if m <= most else cells.take(one_from_each_stretch(m, most))
         scale = Scale.of(cells, per_column=per_column)
         step, levels, ties = Lattice.of(some, scale.spread * per_column)
+        if family is not None:  # A rare level may fill no cell, and so show no step.
+            is_level = np.bincount(family)[family] > 1
+            step, levels = np.where(is_level, 1, step), np.where(is_level, 2, levels)
         if per_column:  # or a rare flag would outweigh every other column
             scale = Scale(scale.center, np.maximum(scale.spread, step / 2))
         step = step / scale.spread
@@ -53,10 +56,10 @@ class Frame:
         used = (cells.mean != cells.mean[0]).any(axis=0) | cells.variance.any(axis=0)
         own, original = np.arange(len(used)), np.arange(len(used))
         if select and np.count_nonzero(used) > 1:
-            scaled, family = scale.apply(some), own if family is None else family
+            scaled, is_flag = scale.apply(some), (levels == 2) & (step > 0)
+            family = families(some.mean, is_flag) if family is None else family
             original[used] = own[used][originals(scaled.in_columns(used).mean)]
             used &= original == own
-            is_flag = (levels == 2) & (step > 0)
             used[used] = telling_columns(
                 scaled.in_columns(used), step[used], is_flag[used], family[used]
             )

@@ -43,10 +43,10 @@ def telling_columns(
     # If a sample of many columns all tell something, the few that do not can do little harm.
     is_probed = is_flag | (np.arange(len(step)) % (1 + len(step) // _PARTNERS[1]) == 0)
     if len(step) >= 2 * max(int(is_probed.sum()), _PARTNERS[1]):
-        probed = cells.in_columns(is_probed), step[is_probed], family[is_probed]
+        probed = cells.in_columns(is_probed), *(v[is_probed] for v in (step, is_flag, family))
         if _scores(*probed)[0].min() >= _TELLING:
             return np.ones(cells.n_columns, bool)
-    score, partners, tests = _scores(cells, step, family)
+    score, partners, tests = _scores(cells, step, is_flag, family)
     is_silent = score < _TELLING
     is_idle = is_silent & (score.max() > _LOUDER * (1 + np.maximum(score, 0)))
     # A few piles show no valleys or ties to speak of, and yet any column may part two of them.
@@ -59,13 +59,15 @@ def telling_columns(
     return ~is_idle
 
 
-def _scores(cells: Cells, step: np.ndarray, family: np.ndarray) -> tuple[np.ndarray, ...]:
+def _scores(
+    cells: Cells, step: np.ndarray, is_flag: np.ndarray, family: np.ndarray
+) -> tuple[np.ndarray, ...]:
     """How much each column tells, the columns that it was compared with, and those tests."""
     mean, deviation = np.ascontiguousarray(cells.mean.T), np.sqrt(cells.variance.T, order="C")
     own = _own_structure(mean, np.sqrt(3 * deviation**2 + step[:, None] ** 2 / 4), cells)
     partners = np.argsort(-own, kind="stable")[: np.clip(_TESTS // len(own), *_PARTNERS)]
     strangers = family[:, None] != family[partners]
-    tests = _contingencies(mean, deviation, cells, partners) * strangers
+    tests = _contingencies(mean, deviation, cells, is_flag, partners) * strangers
     ties = _errors(*tests).max(axis=(0, 2)) - np.sqrt(2 * np.log(TABLES * len(partners)))
     # Weak ties to many partners count too. Partners that are alike make such a sum less sure.
     all_ties = _errors(*tests.sum(axis=3)).max(axis=0) - _FAINT
@@ -84,6 +86,17 @@ def originals(mean: np.ndarray) -> np.ndarray:
     return np.where(prints[0] == 0, np.arange(len(order)), first[kind][order.argsort()])
 
 
+def families(mean: np.ndarray, is_flag: np.ndarray) -> np.ndarray:
+    """(d,): one label for adjacent flags of which no row has two, like the levels of a category."""
+    family, total = np.arange(mean.shape[1]), np.zeros(len(mean))
+    for j in np.flatnonzero(is_flag):
+        if j and is_flag[j - 1] and np.abs(total + mean[:, j] - 0.5).max() < 0.5 + EXACT:
+            family[j], total = family[j - 1], total + mean[:, j]
+        else:
+            total = mean[:, j]
+    return family
+
+
 def _own_structure(mean: np.ndarray, half_width: np.ndarray, cells: Cells) -> np.ndarray:
     """(d,): how far a dip or an empty stretch in each column passes what chance makes."""
     order, tail = mean.argsort(axis=1), len(cells) // 50
@@ -95,12 +108,15 @@ def _own_structure(mean: np.ndarray, half_width: np.ndarray, cells: Cells) -> np
 
 
 def _contingencies(
-    mean: np.ndarray, deviation: np.ndarray, cells: Cells, partners: np.ndarray
+    mean: np.ndarray, deviation: np.ndarray, cells: Cells, is_flag: np.ndarray, partners: np.ndarray
 ) -> np.ndarray:
     """Of rows drawn from the cells, since the means of wide cells would crowd in the middle."""
     weights, (d, m) = say_of(cells), mean.shape
     n_draws = max(1, min(int(median(weights * (cells.spread > 0))), cells_read(d) // m))
     drawn = (mean[:, None] + deviation[:, None] * normal_draws(d, n_draws, m)).reshape(d, -1)
+    # Or flags would seem tied, since a cell that is mixed in one is often mixed in the others.
+    middle = (mean[is_flag].min(axis=1) + mean[is_flag].max(axis=1)) / 2
+    drawn[is_flag] = drawn[is_flag] > middle[:, None]
     edges = np.sort(drawn, axis=1).take(np.arange(1, RANKS) * n_draws * m // RANKS, axis=1)
     weights = np.tile(weights * (weights.sum() / (weights @ weights)), n_draws)
     return contingencies(rank(drawn, edges), partners, weights)

@@ -35,8 +35,8 @@ class Lattice(NamedTuple):
         found = cls(
             np.zeros(len(gaps)), 1 + np.count_nonzero(gaps > 0, axis=1), np.zeros(len(gaps))
         )
-        # Values that are all distinct show no lattice, unless they are all there is.
-        is_few = (n_exact == len(cells)) & (found.levels < FEW_DISTINCT)
+        # Values that are all distinct show no lattice, unless they are most of what there is.
+        is_few = (2 * n_exact > len(cells)) & (found.levels < FEW_DISTINCT)
         at = np.flatnonzero((found.levels > 1) & ((found.levels < n_exact) | is_few))
         if not len(at):
             return found

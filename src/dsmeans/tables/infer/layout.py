@@ -158,19 +158,18 @@ def _mostly_numbers(cells: list[str]) -> bool:
 def _is_numbered_header(found: Sequence[Record], body: _Body) -> bool:
     """Names such as 0, 1, 2, years or wavelengths, above rows that are nothing like them."""
 
-    def counts_up(record: Record) -> bool:
+    def kind(record: Record) -> str | None:
         cells = body.numeric_cells(record)
         cells = cells if all(cell.isdecimal() for cell in cells[:1]) else cells[1:]
-        if len(cells) >= _LEAST_SCALE_STEPS and _is_scale(cells):
-            return True
-        if len(cells) < 2 or not all(cell.isdecimal() and len(cell) < 5 for cell in cells):
-            return False
-        values = [int(cell) for cell in cells]
-        if 1900 <= values[0] <= 2100:
-            return all(0 < b - a <= 10 for a, b in pairwise(values))
-        return values == list(range(len(values)))
+        if len(cells) >= 2 and all(cell.isdecimal() and len(cell) < 5 for cell in cells):
+            values = [int(cell) for cell in cells]
+            if 1900 <= values[0] <= 2100 and all(0 < b - a <= 10 for a, b in pairwise(values)):
+                return "years"  # The rows below them may well rise in even steps too.
+            if values == list(range(len(values))):
+                return "steps"
+        return "steps" if len(cells) >= _LEAST_SCALE_STEPS and _is_scale(cells) else None
 
-    if len(found) < 3 or not counts_up(found[0]) or any(map(counts_up, found[1:])):
+    if len(found) < 3 or not (own := kind(found[0])) or own in map(kind, found[1:]):
         return False
     cells = body.numeric_cells(found[0])
     fractions = any(not c.lstrip("-").isdecimal() for c in body.numeric_cells(found[1])[1:])

@@ -40,8 +40,8 @@ _MOST_PASSES, _MOST_RESUMED_PASSES = 10, 5
 _RESUMED_CELL_SHARE = 0.75
 # The spread of a constant column, as a share of its value.
 _CONSTANT_SPREAD = 1e-4
-# In a flag that is nearly always 0, a smaller spread would be that of the noise.
-_LEAST_WHOLE_SPREAD = 0.2
+# Half a step, as on one machine. With less, the levels of categories would take up all the cells.
+_LEAST_WHOLE_SPREAD = 0.5
 
 
 class Centres(msgspec.Struct, tag=3, array_like=True, dict=True):
