@@ -8,6 +8,7 @@ from dsmeans.clustering.cells import Cells, as_floats, read_only
 from dsmeans.clustering.frame.frame import Frame
 from dsmeans.clustering.frame.scale import Scale
 from dsmeans.clustering.gaps.deck import DONORS, MORE_DONORS, NOISE_WEIGHT, Deck, draw, n_far
+from dsmeans.clustering.gaps.scarce import is_scarce, smoothed
 from dsmeans.clustering.nearest.by_seen import BySeen
 from dsmeans.clustering.partition import compress
 from dsmeans.clustering.sampling import one_from_each_stretch
@@ -25,7 +26,7 @@ def has_gaps(values: np.ndarray) -> bool:
 
 def filled_rows(rows: np.ndarray) -> np.ndarray:
     """A copy of (n, d) rows, in which only the columns that have no value at all are NaN."""
-    return np.take_along_axis(rows, _sources(rows, len(rows), np.ones(len(rows))), axis=0)
+    return _taken(rows, _sources(rows, len(rows), np.ones(len(rows))))
 
 
 def filled_from(rows: np.ndarray, donors: np.ndarray, scale: Scale) -> np.ndarray:
@@ -56,8 +57,8 @@ def filled(cells: Cells, *donors: Cells) -> Cells:
         return cells
     every = Cells.concatenate([cells, *donors])
     sources = _sources(every.mean, len(cells), every.count)
-    mean, variance = (np.take_along_axis(v, sources, 0) for v in (every.mean, every.variance))
-    return Cells(cells.count, mean, variance)
+    variance = np.take_along_axis(every.variance, sources, axis=0)
+    return Cells(cells.count, _taken(every.mean, sources), variance)
 
 
 def completed(cells: Cells, *donors: Cells) -> Cells:
@@ -84,6 +85,21 @@ def _sources(values: np.ndarray, n_takers: int, counts: np.ndarray) -> np.ndarra
     frame = Frame.of(Cells.from_rows(_filled_at_random(trial)), per_column=True, select=True)
     weights = np.where(frame.used | frame.is_copy, 1, NOISE_WEIGHT).astype(np.float32)
     return draw(Deck(_points(values, center, spread), weights, counts), n_takers)
+
+
+def _taken(values: np.ndarray, sources: np.ndarray) -> np.ndarray:
+    """The first rows, with the values of their `sources`, smoothed where those are few."""
+    full, n_gaps = np.take_along_axis(values, sources, axis=0), np.isnan(values).sum(axis=0)
+    scarce = np.flatnonzero(is_scarce(len(values) - n_gaps, n_gaps) & (n_gaps < len(values)))
+    if len(scarce):
+        every = np.concatenate([full, values[len(full) :]])
+        points = np.nan_to_num(_points(every, *_bulk(every))).astype(float)
+        for j in scarce.tolist():
+            is_gap = np.isnan(values[:, j])
+            seen, lacking = np.flatnonzero(~is_gap), np.flatnonzero(is_gap[: len(full)])
+            donors = seen.searchsorted(sources[lacking, j])
+            full[lacking, j] = smoothed(values[seen, j], points[seen], donors)
+    return full
 
 
 def _filled_at_random(rows: np.ndarray) -> np.ndarray:

@@ -11,6 +11,7 @@ import numpy as np
 
 from dsmeans.clustering.cells import Cells
 from dsmeans.clustering.frame.scale import Scale
+from dsmeans.clustering.gaps.scarce import pooled
 from dsmeans.clustering.kmeans import nearest
 from dsmeans.protocol.release.frames import CLIP, Frames
 from dsmeans.protocol.release.noise import COUNT_NOISE
@@ -32,6 +33,8 @@ _ASTRAY_COLUMNS = 0.1
 # A pass fits well enough if no more of the rows than this were badly served by their frames,
 # and too few for a cluster, in floors, were outside them.
 _MISFIT_SHARE, _LOST_FLOORS = 0.1, 7
+# A noisy count of values under this is taken for none.
+_LEAST_PRESENT = 0.5
 
 
 class Reading(NamedTuple):
@@ -100,10 +103,10 @@ class Layer:
         counts = counts.reshape(len(frames), -1)
         gaps[:, self._gappy] = counts[:, : len(self._gappy)]
         cells = frames.read(near, rules.unknown_rows, gaps)
-        present = np.maximum(near[:, :1] - gaps, 0.5)
+        present = np.maximum(near[:, :1] - gaps, _LEAST_PRESENT)
         squares = near[:, 1 + cells.n_columns :] / present
         if self._gappy:
-            cells = self._filled(cells, (present < rules.sure_count) & (gaps > present))
+            cells = pooled(cells, self._scale.points(cells.mean), present - _LEAST_PRESENT, gaps)
         is_clipped = (squares > _MOSTLY_CLIPPED * CLIP**2) & (present > rules.sure_count)
         wider = np.maximum(cells.variance, np.maximum(frames.unit, self._typical_unit) ** 2)
         variance = np.where(is_clipped, wider, cells.variance)
@@ -115,20 +118,6 @@ class Layer:
             axis=1
         ) > _ASTRAY_COLUMNS
         return Reading(cells, groups, is_astray, n_overlapping)
-
-    def _filled(self, cells: Cells, is_unknown: np.ndarray) -> Cells:
-        """A cell whose rows lack a column takes it from the nearest cell whose rows have it.
-
-        Any other value would keep those rows away, and make a cluster of a pattern of gaps.
-        """
-        mean, variance = cells.mean.copy(), cells.variance.copy()
-        known, points = np.where(is_unknown, np.nan, mean), self._scale.points(mean)
-        for j in np.flatnonzero(is_unknown.any(axis=0)):
-            lacks, has = is_unknown[:, j], np.flatnonzero(~is_unknown[:, j] & (cells.count > 1))
-            if len(has):
-                donor = has[nearest_by_present(self._scale, known[lacks], points[has])]
-                mean[lacks, j], variance[lacks, j] = cells.mean[donor, j], cells.variance[donor, j]
-        return Cells(cells.count, mean, variance)
 
     def _overlapping(self, pieces: Pieces, labels: np.ndarray) -> np.ndarray:
         """For each cell, the entities that would count in both halves if it were split."""

@@ -1,0 +1,53 @@
+"""Columns that many rows lack.
+
+Each of their few values speaks for several rows, which would make every chance clump a cluster.
+So a value is pooled with those of its neighbours.
+"""
+
+import numpy as np
+
+from dsmeans.clustering.cells import Cells
+from dsmeans.kernels.links import neighbours
+
+_POOLED_VALUES = 16
+# A column is scarce with more than this many gaps for each value, unless its values are many.
+_GAPS_PER_VALUE, _MANY_VALUES = 0.6, 2048
+# In deviations of the pooled values. It hides single ones, and leaves a wide valley open.
+_BLUR = 0.35
+
+
+def is_scarce(n_values: np.ndarray, n_gaps: np.ndarray) -> np.ndarray:
+    return (n_gaps > _GAPS_PER_VALUE * n_values) & (n_values <= _MANY_VALUES)
+
+
+def smoothed(seen: np.ndarray, points: np.ndarray, donors: np.ndarray) -> np.ndarray:
+    """For seen[donors], values like those around each. `points` are the scaled rows of `seen`."""
+    if len(levels := np.unique(seen)) <= 2:  # A flag stays put.
+        return seen[donors]
+    near, rng = neighbours(points, min(_POOLED_VALUES, len(seen) - 1))[0], np.random.default_rng(0)
+    around = np.column_stack([seen, seen[near]]).astype(float)
+    mean, spread = around.mean(axis=1)[donors], around.std(axis=1, ddof=1)[donors]
+    drawn = levels[np.searchsorted((levels[1:] + levels[:-1]) / 2, rng.normal(mean, spread))]
+    is_lattice = 2 * len(levels) < len(seen)
+    return drawn if is_lattice else rng.normal(drawn, _BLUR * spread)
+
+
+def pooled(cells: Cells, points: np.ndarray, n_values: np.ndarray, n_gaps: np.ndarray) -> Cells:
+    """The cells, at scaled `points`, with those near them speaking where their own values are few.
+
+    The counts are (m, d), for each cell and column.
+    """
+    is_unsure = is_scarce(n_values, n_gaps) & (n_values < _POOLED_VALUES)
+    if not is_unsure.any():
+        return cells
+    mean, variance = cells.mean.copy(), cells.variance.copy()
+    order = ((points**2).sum(axis=1) - 2 * points @ points.T).argsort(axis=1)
+    for j in np.flatnonzero(is_unsure.any(axis=0)):
+        near = order[at := is_unsure[:, j]]
+        weights = n_values[near, j] + 1e-6
+        weights *= weights.cumsum(axis=1) - weights < _POOLED_VALUES
+        weights /= weights.sum(axis=1, keepdims=True)
+        mean[at, j] = (weights * cells.mean[near, j]).sum(axis=1)
+        squares = cells.variance[near, j] + (cells.mean[near, j] - mean[at, j, None]) ** 2
+        variance[at, j] = (weights * squares).sum(axis=1)
+    return Cells(cells.count, mean, variance)
