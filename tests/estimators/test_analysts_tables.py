@@ -102,13 +102,45 @@ def test_a_long_stream_with_gaps_finds_a_cluster_that_comes_late():
     assert ari(truth, found.predict(rows)) > ari(truth, by_true_centers(rows)) - 0.03
 
 
+@pytest.mark.parametrize("gap_share", [0, 0.1])
 @pytest.mark.parametrize("seed", range(4))
-def test_a_cluster_that_never_has_a_column_stays_whole(seed):
+def test_a_cluster_that_never_has_a_column_stays_whole(seed, gap_share):
     rng = np.random.default_rng(seed)
     truth = rng.integers(4, size=4000)
     rows = rng.normal(CENTERS[truth])
-    rows[truth == seed, 1] = np.nan
-    assert ari(truth, DSMeans().fit_predict(rows)) > 0.99
+    rows[rng.random(rows.shape) < gap_share] = rows[truth == seed, 1] = np.nan
+    found = DSMeans().fit(rows)
+    assert found.n_clusters_ == 4
+    assert ari(truth, found.labels_) > 0.98
+
+
+@every_way
+@pytest.mark.parametrize("k", [1, 3])
+@pytest.mark.parametrize(("n_rows", "gap_share"), [(300, 0.8), (900, 0.85), (3000, 0.95)])
+def test_a_column_that_most_rows_lack_makes_no_cluster(way, k, n_rows, gap_share):
+    rng = np.random.default_rng(n_rows)
+    rows = rng.normal(CENTERS[rng.integers(k, size=n_rows)] * [1, 1, 1, 0])
+    rows[rng.random(n_rows) < gap_share, 3] = np.nan
+    assert way(rows).n_clusters == k
+
+
+def test_a_wide_valley_in_a_column_that_most_rows_lack_still_counts():
+    rng = np.random.default_rng(0)
+    rows = rng.normal(np.outer(rng.integers(2, size=2000), [0, 0, 10]))
+    rows[rng.random(2000) < 0.8, 2] = np.nan
+    assert DSMeans().fit(rows).n_clusters_ == 2
+
+
+@pytest.mark.parametrize("n_sites", [0, 3])
+@pytest.mark.parametrize(("k", "n_rows"), [(1, 3000), (3, 3000), (1, 50_000)])
+@pytest.mark.parametrize("levels", [[2] * 10, [8, 6, 3, 2]], ids=["flags", "many levels"])
+def test_random_categories_neither_make_nor_hide_clusters(levels, k, n_rows, n_sites):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(CENTERS[rng.integers(k, size=n_rows)]), columns=list("abcd"))
+    for j, n in enumerate(levels):
+        table[f"kind {j}"] = rng.choice(list("stuvwxyz")[:n], n_rows, p=rng.dirichlet([4] * n))
+    found = simulate(table, sites=n_sites, epochs=1) if n_sites else DSMeans().fit(table).model_
+    assert found.n_clusters == k
 
 
 @every_way

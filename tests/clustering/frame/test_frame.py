@@ -40,6 +40,12 @@ def test_only_the_copy_of_a_used_column_keeps_its_say_in_a_model():
 def test_the_levels_of_one_category_do_not_vouch_for_each_other():
     levels = np.eye(3)[np.random.default_rng(1).integers(3, size=1000)].T
     assert used(8 * KIND + NOISE, *levels, family=np.array([0, 1, 1, 1])) == [True] + [False] * 3
+    assert used(8 * KIND + NOISE, *levels) == [True] + [False] * 3
+
+
+def test_one_mixed_cell_does_not_hide_the_step_of_whole_numbers():
+    cells = Cells(np.full(9, 40), np.c_[[*range(8), 8.6]], np.c_[[0] * 8 + [0.4]])
+    assert Lattice.of(cells, np.ones(1)).step.tolist() == [1]
 
 
 @pytest.mark.parametrize("step", [1, 0.1, 5])

@@ -52,6 +52,12 @@ def test_years_as_names(tmp_path):
     assert found.rows.tolist() == [[1.5, 2.5]] * 3 + [[3, 4]]
 
 
+def test_years_as_names_above_rows_that_rise_evenly(tmp_path):
+    rows = [range(2000, 2012), *(range(start, start + 600, 50) for start in (41_600, 9_300, 770))]
+    found = read(write(tmp_path, "".join(f"land,{','.join(map(str, row))}\n" for row in rows)))
+    assert (found.names[0], len(found.rows)) == ("2000", 3)
+
+
 def test_a_header_that_lacks_a_feature_stops_the_run(tmp_path):
     path = write(tmp_path, CSV + "site,width,depth\nsite a,1,2\n")
     with pytest.raises(InputError, match=r"line 32 is a new header, without 'height'.*--columns"):

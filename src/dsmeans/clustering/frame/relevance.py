@@ -43,8 +43,8 @@ def telling_columns(
     # If a sample of many columns all tell something, the few that do not can do little harm.
     is_probed = is_flag | (np.arange(len(step)) % (1 + len(step) // _PARTNERS[1]) == 0)
     if len(step) >= 2 * max(int(is_probed.sum()), _PARTNERS[1]):
-        probed = cells.in_columns(is_probed), *(v[is_probed] for v in (step, is_flag, family))
-        if _scores(*probed)[0].min() >= _TELLING:
+        at, probed = is_probed, cells.in_columns(is_probed)
+        if _scores(probed, step[at], is_flag[at], family[at])[0].min() >= _TELLING:
             return np.ones(cells.n_columns, bool)
     score, partners, tests = _scores(cells, step, is_flag, family)
     is_silent = score < _TELLING

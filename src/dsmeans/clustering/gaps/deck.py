@@ -19,12 +19,15 @@ NOISE_WEIGHT = 0.15
 
 
 def draw(deck: "Deck", n_takers: int) -> np.ndarray:
-    """Column by column, the emptiest first. A row takes all that its donor can give it."""
+    """Column by column. A row takes all that its donor can give it.
+
+    The emptiest come last, since their values are the least sure and would mislead later choices.
+    """
     d = deck.points.shape[1]
     takers = deck.as_takers(np.arange(n_takers))
     sources = np.repeat(np.arange(n_takers, dtype=np.int32)[:, None], d, axis=1)
     is_moved, n_gaps = np.zeros(sources.shape, bool), np.count_nonzero(deck.is_gap, axis=0)
-    for j in np.argsort(-n_gaps, kind="stable")[: np.count_nonzero(n_gaps)]:
+    for j in np.argsort(n_gaps, kind="stable")[np.count_nonzero(n_gaps == 0) :]:
         givers, lacking = np.flatnonzero(~deck.is_gap[:, j]), np.flatnonzero(takers[:, j] == 0)
         if not len(givers) or not len(lacking):
             continue

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from dsmeans.clustering.cells import Cells, as_floats, read_only
+from dsmeans.clustering.cells import FULL_CELL, Cells, as_floats, read_only
 from dsmeans.clustering.frame.frame import Frame
 from dsmeans.clustering.frame.scale import Scale
 from dsmeans.clustering.gaps.deck import DONORS, MORE_DONORS, NOISE_WEIGHT, Deck, draw, n_far
@@ -26,7 +26,7 @@ def has_gaps(values: np.ndarray) -> bool:
 
 def filled_rows(rows: np.ndarray) -> np.ndarray:
     """A copy of (n, d) rows, in which only the columns that have no value at all are NaN."""
-    return _taken(rows, _sources(rows, len(rows), np.ones(len(rows))))
+    return _taken(rows, _sources(rows, len(rows), counts := np.ones(len(rows))), counts)
 
 
 def filled_from(rows: np.ndarray, donors: np.ndarray, scale: Scale) -> np.ndarray:
@@ -58,7 +58,7 @@ def filled(cells: Cells, *donors: Cells) -> Cells:
     every = Cells.concatenate([cells, *donors])
     sources = _sources(every.mean, len(cells), every.count)
     variance = np.take_along_axis(every.variance, sources, axis=0)
-    return Cells(cells.count, _taken(every.mean, sources), variance)
+    return Cells(cells.count, _taken(every.mean, sources, every.count), variance)
 
 
 def completed(cells: Cells, *donors: Cells) -> Cells:
@@ -87,7 +87,7 @@ def _sources(values: np.ndarray, n_takers: int, counts: np.ndarray) -> np.ndarra
     return draw(Deck(_points(values, center, spread), weights, counts), n_takers)
 
 
-def _taken(values: np.ndarray, sources: np.ndarray) -> np.ndarray:
+def _taken(values: np.ndarray, sources: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """The first rows, with the values of their `sources`, smoothed where those are few."""
     full, n_gaps = np.take_along_axis(values, sources, axis=0), np.isnan(values).sum(axis=0)
     scarce = np.flatnonzero(is_scarce(len(values) - n_gaps, n_gaps) & (n_gaps < len(values)))
@@ -96,7 +96,8 @@ def _taken(values: np.ndarray, sources: np.ndarray) -> np.ndarray:
         points = np.nan_to_num(_points(every, *_bulk(every))).astype(float)
         for j in scarce.tolist():
             is_gap = np.isnan(values[:, j])
-            seen, lacking = np.flatnonzero(~is_gap), np.flatnonzero(is_gap[: len(full)])
+            seen = np.flatnonzero(~is_gap)
+            lacking = is_gap[: len(full)] & (counts[sources[:, j]] < FULL_CELL)
             donors = seen.searchsorted(sources[lacking, j])
             full[lacking, j] = smoothed(values[seen, j], points[seen], donors)
     return full

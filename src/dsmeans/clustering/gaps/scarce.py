@@ -6,10 +6,9 @@ So a value is pooled with those of its neighbours.
 
 import numpy as np
 
-from dsmeans.clustering.cells import Cells
+from dsmeans.clustering.cells import FULL_CELL, Cells
 from dsmeans.kernels.links import neighbours
 
-_POOLED_VALUES = 16
 # A column is scarce with more than this many gaps for each value, unless its values are many.
 _GAPS_PER_VALUE, _MANY_VALUES = 0.6, 2048
 # In deviations of the pooled values. It hides single ones, and leaves a wide valley open.
@@ -24,7 +23,7 @@ def smoothed(seen: np.ndarray, points: np.ndarray, donors: np.ndarray) -> np.nda
     """For seen[donors], values like those around each. `points` are the scaled rows of `seen`."""
     if len(levels := np.unique(seen)) <= 2:  # A flag stays put.
         return seen[donors]
-    near, rng = neighbours(points, min(_POOLED_VALUES, len(seen) - 1))[0], np.random.default_rng(0)
+    near, rng = neighbours(points, min(FULL_CELL, len(seen) - 1))[0], np.random.default_rng(0)
     around = np.column_stack([seen, seen[near]]).astype(float)
     mean, spread = around.mean(axis=1)[donors], around.std(axis=1, ddof=1)[donors]
     drawn = levels[np.searchsorted((levels[1:] + levels[:-1]) / 2, rng.normal(mean, spread))]
@@ -37,7 +36,7 @@ def pooled(cells: Cells, points: np.ndarray, n_values: np.ndarray, n_gaps: np.nd
 
     The counts are (m, d), for each cell and column.
     """
-    is_unsure = is_scarce(n_values, n_gaps) & (n_values < _POOLED_VALUES)
+    is_unsure = is_scarce(n_values, n_gaps) & (n_values < FULL_CELL)
     if not is_unsure.any():
         return cells
     mean, variance = cells.mean.copy(), cells.variance.copy()
@@ -45,7 +44,7 @@ def pooled(cells: Cells, points: np.ndarray, n_values: np.ndarray, n_gaps: np.nd
     for j in np.flatnonzero(is_unsure.any(axis=0)):
         near = order[at := is_unsure[:, j]]
         weights = n_values[near, j] + 1e-6
-        weights *= weights.cumsum(axis=1) - weights < _POOLED_VALUES
+        weights *= weights.cumsum(axis=1) - weights < FULL_CELL
         weights /= weights.sum(axis=1, keepdims=True)
         mean[at, j] = (weights * cells.mean[near, j]).sum(axis=1)
         squares = cells.variance[near, j] + (cells.mean[near, j] - mean[at, j, None]) ** 2
