@@ -124,6 +124,24 @@ def test_a_column_that_most_rows_lack_makes_no_cluster(way, k, n_rows, gap_share
     assert way(rows).n_clusters == k
 
 
+@every_way
+@pytest.mark.parametrize("k", [1, 3])
+def test_bands_of_a_column_make_no_clusters(way, k):
+    rng = np.random.default_rng(k)
+    rows = rng.normal(CENTERS[rng.integers(k, size=2000)] * [1, 1, 1, 0])
+    bands = np.eye(4)[np.digitize(rows[:, 3], [-0.7, 0, 0.7])]
+    assert way(np.column_stack([rows, bands])).n_clusters == k
+
+
+@pytest.mark.parametrize("n_values", [3, 30])
+@pytest.mark.parametrize("values", [list("vwxyz"), np.linspace(0, 1, 99)], ids=["text", "numbers"])
+def test_a_column_with_a_handful_of_values_makes_no_cluster(values, n_values):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(CENTERS[rng.integers(3, size=300)]), columns=list("abcd"))
+    table["rare"] = pd.Series(rng.choice(values, n_values))
+    assert DSMeans().fit(table).n_clusters_ == 3
+
+
 def test_a_wide_valley_in_a_column_that_most_rows_lack_still_counts():
     rng = np.random.default_rng(0)
     rows = rng.normal(np.outer(rng.integers(2, size=2000), [0, 0, 10]))

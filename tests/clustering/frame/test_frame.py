@@ -19,7 +19,13 @@ def used(*columns, family=None):
 def test_a_column_is_used_for_a_valley_of_its_own_or_a_tie_to_another():
     assert used(8 * KIND + NOISE, OTHER_NOISE, FLAG) == [True, False, False]
     assert used(NOISE, NOISE**2 + OTHER_NOISE, THIRD_NOISE) == [True, True, False]
-    assert used(8 * KIND + NOISE, KIND, FLAG) == [True, True, False]
+    assert used(8 * KIND + NOISE, KIND ^ (OTHER_NOISE > 1), FLAG) == [True, True, False]
+
+
+def test_a_flag_that_only_marks_a_range_of_another_column_is_left_out():
+    groups = np.eye(3)[np.digitize(NOISE, [-0.5, 1])].T
+    assert used(NOISE, OTHER_NOISE, *groups) == [True, True, False, False, False]
+    assert used(8 * KIND + NOISE, KIND) == [True, False]
 
 
 def test_where_no_column_tells_anything_only_flags_are_left_out():

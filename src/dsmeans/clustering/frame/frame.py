@@ -6,7 +6,8 @@ from typing import Self
 import numpy as np
 
 from dsmeans.clustering.cells import Cells
-from dsmeans.clustering.frame.relevance import cells_read, families, originals, telling_columns
+from dsmeans.clustering.frame.redundancy import families, originals
+from dsmeans.clustering.frame.relevance import cells_read, telling_columns
 from dsmeans.clustering.frame.resolution import MEASURE_LEVELS, Lattice
 from dsmeans.clustering.frame.scale import (
     LEAST_VARIANCE,
@@ -30,7 +31,7 @@ class Frame:
     blur: np.ndarray  # (d,) the scaled variance within which values are not told apart
     levels: np.ndarray  # (d,) how many distinct values each shows
     used: np.ndarray  # (d,) whether clusters are looked for in it
-    is_copy: np.ndarray  # (d,) whether it is a used column in other units
+    is_copy: np.ndarray  # (d,) whether it only repeats a used column
 
     @classmethod
     def of(
@@ -58,7 +59,7 @@ class Frame:
         if select and np.count_nonzero(used) > 1:
             scaled, is_flag = scale.apply(some), (levels == 2) & (step > 0)
             family = families(some.mean, is_flag) if family is None else family
-            original[used] = own[used][originals(scaled.in_columns(used).mean)]
+            original[used] = own[used][originals(scaled.in_columns(used).mean, is_flag[used])]
             used &= original == own
             used[used] = telling_columns(
                 scaled.in_columns(used), step[used], is_flag[used], family[used]

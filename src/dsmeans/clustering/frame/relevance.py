@@ -1,6 +1,6 @@
 """Which columns tell something: about the others, or by a valley of their own.
 
-A noise column hides clusters, an independent flag splits them, and a copy counts twice.
+A noise column hides clusters, and an independent flag splits them.
 """
 
 import numpy as np
@@ -25,6 +25,8 @@ _FAINT = 3.5
 _CHANCE_DIP = 2.6
 # An empty stretch of this many deviations is about as telling, however few the rows.
 _GAP = 0.75
+# Cells hardly show a column if they explain under this much of what they do of the best one.
+_SHOWN = 0.3
 
 
 def cells_read(n_columns: int) -> int:
@@ -51,6 +53,8 @@ def telling_columns(
     is_idle = is_silent & (score.max() > _LOUDER * (1 + np.maximum(score, 0)))
     # A few piles show no valleys or ties to speak of, and yet any column may part two of them.
     is_idle &= len(cells) >= FEW_DISTINCT or cells.variance.max() > EXACT
+    shown = (between := cells.mean.var(axis=0)) / (between + cells.variance.mean(axis=0))
+    is_idle |= is_silent & (shown < _SHOWN * shown.max())
     is_idle |= is_silent & is_flag & ~is_flag.all()
     for kind in (is_flag, ~is_flag):
         faint = tests[:, :, is_silent & kind][..., is_silent[partners]].sum(axis=(2, 3))
@@ -72,29 +76,6 @@ def _scores(
     # Weak ties to many partners count too. Partners that are alike make such a sum less sure.
     all_ties = _errors(*tests.sum(axis=3)).max(axis=0) - _FAINT
     return np.maximum(own, np.maximum(ties, all_ties)), partners, tests
-
-
-def originals(mean: np.ndarray) -> np.ndarray:
-    """(d,): for each column, the first that is the same but for its units."""
-    offsets = mean - mean.mean(axis=0)
-    probes = normal_draws(3, len(mean))
-    prints = probes @ offsets / np.sqrt(np.einsum("ij,ij->j", offsets, offsets) + 1e-300)
-    prints *= np.sign(prints[0])
-    order = prints[0].argsort()
-    kind = np.append(0, np.abs(np.diff(prints[:, order])).max(axis=0) > 1e-5).cumsum()
-    first = np.minimum.reduceat(order, np.flatnonzero(np.diff(kind, prepend=-1)))
-    return np.where(prints[0] == 0, np.arange(len(order)), first[kind][order.argsort()])
-
-
-def families(mean: np.ndarray, is_flag: np.ndarray) -> np.ndarray:
-    """(d,): one label for adjacent flags of which no row has two, like the levels of a category."""
-    family, total = np.arange(mean.shape[1]), np.zeros(len(mean))
-    for j in np.flatnonzero(is_flag):
-        if j and is_flag[j - 1] and np.abs(total + mean[:, j] - 0.5).max() < 0.5 + EXACT:
-            family[j], total = family[j - 1], total + mean[:, j]
-        else:
-            total = mean[:, j]
-    return family
 
 
 def _own_structure(mean: np.ndarray, half_width: np.ndarray, cells: Cells) -> np.ndarray:

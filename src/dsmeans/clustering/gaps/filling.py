@@ -94,12 +94,13 @@ def _taken(values: np.ndarray, sources: np.ndarray, counts: np.ndarray) -> np.nd
     if len(scarce):
         every = np.concatenate([full, values[len(full) :]])
         points = np.nan_to_num(_points(every, *_bulk(every))).astype(float)
+        others = np.delete(points, scarce, axis=1)
         for j in scarce.tolist():
             is_gap = np.isnan(values[:, j])
             seen = np.flatnonzero(~is_gap)
             lacking = is_gap[: len(full)] & (counts[sources[:, j]] < FULL_CELL)
             donors = seen.searchsorted(sources[lacking, j])
-            full[lacking, j] = smoothed(values[seen, j], points[seen], donors)
+            full[lacking, j] = smoothed(values[seen, j], others[seen], points[seen, j], donors)
     return full
 
 
