@@ -43,9 +43,8 @@ def estimate(
     max_clusters: int,
 ) -> Found:
     """Cells that differ only in columns that are not used count as one."""
-    if frame.used.all() or n_labels(own := number_distinct(cells.mean[:, frame.used])) == len(
-        cells
-    ):
+    own = np.arange(len(cells)) if frame.used.all() else number_distinct(cells.mean[:, frame.used])
+    if n_labels(own) == len(cells):
         return _estimate(cells, frame, criterion, max_clusters)
     found = _estimate(cells.merge(own), frame, criterion, max_clusters)
     return found._replace(leaf=found.leaf[own], doubt=found.doubt[own])

@@ -53,7 +53,7 @@ def telling_columns(
     is_idle = is_silent & (score.max() > _LOUDER * (1 + np.maximum(score, 0)))
     # A few piles show no valleys or ties to speak of, and yet any column may part two of them.
     is_idle &= len(cells) >= FEW_DISTINCT or cells.variance.max() > EXACT
-    shown = (between := cells.mean.var(axis=0)) / (between + cells.variance.mean(axis=0))
+    shown = (between := cells.mean.var(axis=0)) / (between + cells.variance.mean(axis=0) + EXACT)
     is_idle |= is_silent & (shown < _SHOWN * shown.max())
     is_idle |= is_silent & is_flag & ~is_flag.all()
     for kind in (is_flag, ~is_flag):
