@@ -122,9 +122,9 @@ def kddcup(options):
         yield "one machine", f"{one_machine(data):.3f}"
         for sites in (20, 200):
             aris = [spread(data, sites=sites, epochs=10, seed=s) for s in seeds(options, 3)]
-            yield f"{sites} sites", f"{fmean(aris):.3f}"
+            yield f"{sites} sites", ", ".join(f"{ari:.3f}" for ari in aris)
 
-    print_table("kddcup99", ("", "ARI"), rows())
+    print_table("kddcup99", ("", "ARI, by seed"), rows())
 
 
 def finds_rare(n_rows, n_columns, n_epochs, seed):
