@@ -109,6 +109,15 @@ def test_a_cloud_in_some_dozens_of_columns_is_surely_one_cluster(n_columns):
     assert k == 1 and chance > 0.8
 
 
+@pytest.mark.parametrize("n_rows", [15_000, 60_000])
+def test_heavy_tails_in_many_columns_do_not_hide_the_clusters(n_rows):
+    rng = np.random.default_rng(n_rows)
+    truth = rng.integers(30, size=n_rows)
+    tails = rng.standard_normal((n_rows, 64)) / np.sqrt(rng.chisquare(3, (n_rows, 1)) / 3)
+    rows = rng.uniform(0, 5, (30, 64))[truth] + tails
+    assert adjusted_rand_score(truth, ENTRY_POINTS["fit"](rows).predict(rows)) > 0.9
+
+
 @pytest.mark.parametrize("fault", [0.0075, 0.05, "other units"])
 def test_wild_values_in_one_column_leave_the_other_rows_apart(model_of, rng, fault):
     rows, truth = around(rng, [(10, 0), (30, 0), (10, 20)], 2000)

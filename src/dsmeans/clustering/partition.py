@@ -4,6 +4,7 @@ import numpy as np
 
 from dsmeans.clustering.cells import Cells, n_labels, plain
 from dsmeans.clustering.frame.scale import Scale, with_tails_tamed
+from dsmeans.clustering.sampling import median, spread_evenly
 from dsmeans.clustering.work import record_distances
 from dsmeans.kernels.bisect import bisect
 from dsmeans.kernels.labels import sort_by_label
@@ -15,6 +16,8 @@ FEW_COLUMNS = 4
 _RARE_WEIGHT = 0.1
 # Parts need to be compact, not optimal.
 _ITERATIONS = 2
+# Parts are coarse if they average so many rows, and keep this share of a usual row's squares.
+_CROWDED_ROWS, _COARSE = 4, 0.1
 
 
 def split(
@@ -52,7 +55,28 @@ def partition(cells: Cells, max_parts: int, scale: Scale, *, min_rows: float = 0
     if not len(cells):
         return np.zeros(0, np.int32)
     scaled = scale.apply(cells) if min_rows else with_tails_tamed(scale.apply(cells))
-    return split(scaled, max_parts, weights=rare_weights(cells), min_rows=min_rows)
+    weights = rare_weights(cells)
+    labels = split(scaled, max_parts, weights=weights, min_rows=min_rows)
+    if min_rows or (discount := _discount_of_tails(scaled, labels)) is None:
+        return labels
+    return split(scaled, max_parts, weights=weights * discount)
+
+
+def _discount_of_tails(scaled: Cells, labels: np.ndarray) -> np.ndarray | None:
+    """Less weight for far cells, if lone rows took most parts and left the others coarse.
+
+    Heavy tails in many columns do that, and one cell for a whole cluster shows no valley.
+    """
+    rows = np.bincount(labels, scaled.count)
+    if 2 * np.count_nonzero(rows < 2) <= len(rows) or rows.mean() < _CROWDED_ROWS:
+        return None
+    squares = ((scaled.mean - median(scaled.mean)) ** 2).sum(axis=1)
+    spread = scaled.merge(labels).spread
+    within = median(spread[spread_evenly(rows, 100)])
+    if not 0 < _COARSE * (usual := median(squares)) < within:
+        return None
+    is_group = (rows >= 2) & (spread < within)  # It may be a rare cluster, and keeps its weight.
+    return np.where(is_group[labels], 1, (usual / np.maximum(squares, usual)) ** 4 + 1e-9)
 
 
 def rare_weights(cells: Cells) -> np.ndarray:
