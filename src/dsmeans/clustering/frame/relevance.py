@@ -25,7 +25,8 @@ _FAINT = 3.5
 _CHANCE_DIP = 2.6
 # An empty stretch of this many deviations is about as telling, however few the rows.
 _GAP = 0.75
-# Cells hardly show a column if they explain under this much of what they do of the best one.
+# Of a column's variance, some share lies between the cells. A silent column is left out if its
+# share is under this many times the highest.
 _SHOWN = 0.3
 
 
@@ -45,8 +46,8 @@ def telling_columns(
     # If a sample of many columns all tell something, the few that do not can do little harm.
     is_probed = is_flag | (np.arange(len(step)) % (1 + len(step) // _PARTNERS[1]) == 0)
     if len(step) >= 2 * max(int(is_probed.sum()), _PARTNERS[1]):
-        at, probed = is_probed, cells.in_columns(is_probed)
-        if _scores(probed, step[at], is_flag[at], family[at])[0].min() >= _TELLING:
+        about = step[is_probed], is_flag[is_probed], family[is_probed]
+        if _scores(cells.in_columns(is_probed), *about)[0].min() >= _TELLING:
             return np.ones(cells.n_columns, bool)
     score, partners, tests = _scores(cells, step, is_flag, family)
     is_silent = score < _TELLING

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dsmeans.clustering.cells import MIN_ROWS, Cells
+from dsmeans.clustering.cells import MIN_ROWS, Cells, n_labels
 
 # So many evenly spaced values are steps of a measure. Fewer may be groups, like 0, 10 and 20.
 MEASURE_LEVELS = 6
@@ -81,7 +81,7 @@ class Evidence(NamedTuple):
 def merge_copies(cells: Cells) -> Cells:
     """The cells with those of one mean merged, in an order that does not depend on the input's."""
     labels = number_distinct(cells.mean)
-    return cells.merge(labels) if labels.max() + 1 < len(cells) else cells.take(labels.argsort())
+    return cells.merge(labels) if n_labels(labels) < len(cells) else cells.take(labels.argsort())
 
 
 def number_distinct(points: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ import numpy as np
 from dsmeans.clustering.cells import FULL_CELL, MIN_ROWS, Cells
 from dsmeans.kernels.links import neighbours
 
-# A column is scarce past this many gaps for each value. Each so many values bear one more.
+# A column of n values is scarce if its gaps for each value pass both this and n / so many.
 _GAPS_PER_VALUE, _MANY_VALUES = 0.6, 512
 # In deviations of the pooled values. It hides single ones, and leaves a wide valley open.
 _BLUR = 0.35
